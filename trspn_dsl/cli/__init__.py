@@ -1,0 +1,1 @@
+"""The trspnc command: thin commands over the library."""

@@ -1,0 +1,1 @@
+"""EM, starting values, standard errors, leaf splitting and evaluation."""

@@ -1,0 +1,1 @@
+"""A syntax tree to a checked two-slice network: variables, rules, parameters and rewards."""

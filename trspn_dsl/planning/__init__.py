@@ -1,0 +1,1 @@
+"""Bounds, search, plans and their analysis."""

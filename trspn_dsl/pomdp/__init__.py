@@ -1,0 +1,1 @@
+"""A network to a reduced state, action sets and observation classes."""

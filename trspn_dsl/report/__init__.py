@@ -1,0 +1,1 @@
+"""Graphs, plots and the HTML page."""

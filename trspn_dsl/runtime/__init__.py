@@ -1,0 +1,1 @@
+"""The numpy-only modules whose source is copied into generated code."""
