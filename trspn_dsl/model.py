@@ -10,7 +10,7 @@ from .network.bound import Bound
 if TYPE_CHECKING:
     import pandas as pd
 
-    from .data.dataset import Dataset
+    from .data.cohort import Records
     from .files import StrPath
     from .learning.result import Fit
     from .planning.plan import Plan
@@ -31,12 +31,18 @@ class Model(Bound):
         return f"<Model {self.network.name}: {len(self.network.variables)} variables{unknowns}>"
 
     def encode(
-        self, data: Any, id: str | None = None, time: str | None = None, step: Any = None, origin: Any = None
-    ) -> Dataset:
-        """Check a table once, for reuse by every call."""
+        self,
+        data: Any,
+        id: str | None = None,
+        time: str | None = None,
+        step: Any = None,
+        origin: Any = None,
+        **options: Any,
+    ) -> Records:
+        """Check a table, a folder of Parquet files or a Dask DataFrame once, for reuse by every call."""
         from .data.encoding import encode
 
-        return encode(self.network, data, id=id, time=time, step=step, origin=origin)
+        return encode(self.network, data, id=id, time=time, step=step, origin=origin, **options)
 
     def log_likelihood(self, data: Any) -> pd.Series:
         """One value for each subject; -inf where the record is impossible."""

@@ -52,3 +52,5 @@ def protect_inputs(output: Path | None, *inputs: Path | None) -> None:
     for path in inputs:
         if output and path and output.exists() and path.exists() and output.samefile(path):
             raise Error(f"{output} is an input of this command; choose another name for the output")
+        if output and path and path.is_dir() and output.resolve().is_relative_to(path.resolve()):
+            raise Error(f"{output} lies inside the input folder {path}; write the output elsewhere")
