@@ -1,0 +1,297 @@
+"""Reading POMDPX, the factored XML format of the APPL toolkit, with its parameters as tables."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+from xml.parsers.expat import ErrorString
+
+import numpy as np
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser
+
+from ..errors import SpecError
+from ..limits import Limits
+from ..network.expressions import Parent
+from ..network.ir import Domain, Network, Source
+from .entries import Entries, Values, fault, identity, parse_numbers, positions, shown, suggestion
+from .importing import MAX_PARENTS, Block, Importer
+
+Kind = Literal["vnamePrev", "vnameCurr", "ObsVar", "ActionVar", "RewardVar"]
+
+
+@dataclass(frozen=True)
+class _Section:
+    """What the functions of one section define, and what they may read."""
+
+    function: str
+    defines: tuple[Kind, ...]
+    reads: tuple[Kind, ...]
+
+
+_STEP: tuple[Kind, ...] = ("ActionVar", "vnamePrev", "vnameCurr")
+_SECTIONS = {
+    "InitialStateBelief": _Section("CondProb", ("vnamePrev", "vnameCurr"), ("vnamePrev", "vnameCurr")),
+    "StateTransitionFunction": _Section("CondProb", ("vnameCurr",), _STEP),
+    "ObsFunction": _Section("CondProb", ("ObsVar",), (*_STEP, "ObsVar")),
+    "RewardFunction": _Section("Func", ("RewardVar",), (*_STEP, "ObsVar")),
+}
+
+
+def read_pomdpx(source: Source, limits: Limits) -> Network:
+    """A state variable is named by what its two names share: `rock_0` and `rock_1` give `rock`."""
+    return _Reader(source, limits).network()
+
+
+def _parse_xml(source: Source) -> tuple[Element, dict[Element, int]]:
+    """The root, and the line of each element."""
+    text = source.text.lstrip("\ufeff \t\r\n")
+    skipped = source.text.count("\n", 0, len(source.text) - len(text))
+    lines = {}
+
+    def placed(tag: str, attributes: dict[str, str]) -> Element:
+        element = Element(tag.rpartition("}")[2], attributes)
+        lines[element] = expat.CurrentLineNumber + skipped
+        return element
+
+    parser = DefusedXMLParser(target=TreeBuilder(element_factory=placed))
+    expat = parser.parser
+    try:
+        parser.feed(text)
+        return parser.close(), lines
+    except ParseError as error:
+        title = f"this is not well-formed XML: {ErrorString(error.code)}"
+        raise fault(source, error.position[0] + skipped, "syntax", title) from None
+    except DefusedXmlException:
+        title = "XML entities are not read, since they can expand without bound"
+        raise fault(source, expat.CurrentLineNumber + skipped, "syntax", title) from None
+    except UnicodeError:
+        raise fault(source, 1, "syntax", "this text holds characters that XML does not allow") from None
+
+
+class _Reader:
+    def __init__(self, source: Source, limits: Limits) -> None:
+        self.source = source
+        self.importer = Importer(source, limits)
+        self.root, self.lines = _parse_xml(source)
+        self.names: dict[str, tuple[Kind, str]] = {}
+        self.declared: dict[str, Element] = {}
+        self.positions: dict[str, dict[str, int | None]] = {}
+
+    def network(self) -> Network:
+        importer, root = self.importer, self.root
+        if root.tag != "pomdpx":
+            raise self._fault(root, "syntax", f"expected <pomdpx>, not {shown(root.tag)}")
+        sections = list(self._children(root, "Description", "Discount", "Variable", *_SECTIONS))
+        discount = self._only(root, "Discount")
+        self._declare(self._only(root, "Variable"))
+        for section in sections:
+            if section.tag in _SECTIONS:
+                for function in self._children(section, _SECTIONS[section.tag].function):
+                    self._function(function, section.tag)
+        self._complete()
+        return importer.network(importer.discount(_words(discount), self.lines[discount]))
+
+    def _fault(self, element: Element, code: str, title: str, hint: str = "") -> SpecError:
+        return fault(self.source, self.lines[element], code, title, hint)
+
+    def _children(self, element: Element, *tags: str) -> Iterator[Element]:
+        for child in element:
+            if child.tag not in tags:
+                title = f"<{element.tag}> cannot hold the element {shown(child.tag)}"
+                raise self._fault(child, "syntax", title, suggestion(child.tag, tags))
+            yield child
+
+    def _only(self, element: Element, *tags: str) -> Element:
+        found = [child for child in element if child.tag in tags]
+        if len(found) != 1:
+            wanted = " or ".join(f"<{tag}>" for tag in tags)
+            raise self._fault(element, "syntax", f"<{element.tag}> needs one {wanted}, and has {len(found)}")
+        return found[0]
+
+    def _attribute(self, element: Element, name: str) -> str:
+        words = element.get(name, "").split()
+        if len(words) != 1:
+            raise self._fault(element, "syntax", f"<{element.tag}> needs a one-word {name}")
+        return words[0]
+
+    def _declare(self, variables: Element) -> None:
+        elements = list(self._children(variables, "StateVar", "ObsVar", "ActionVar", "RewardVar"))
+        for tag in ("StateVar", "ActionVar"):
+            if variables.find(tag) is None:
+                raise self._fault(variables, "syntax", f"<Variable> declares no <{tag}>")
+        spelled = [
+            [
+                self._attribute(e, key)
+                for key in (("vnamePrev", "vnameCurr") if e.tag == "StateVar" else ("vname",))
+            ]
+            for e in elements
+        ]
+        stems = [os.path.commonprefix(names).rstrip("_-.") if names[1:] else names[0] for names in spelled]
+        uses = Counter(name for names, stem in zip(spelled, stems) for name in {*names, stem})
+        members = 0
+        for element, names, stem in zip(elements, spelled, stems):
+            name = stem if stem and uses[stem] == 1 else names[-1]
+            kinds = ("vnamePrev", "vnameCurr") if element.tag == "StateVar" else (element.tag,)
+            for kind, spelling in zip(kinds, names):
+                if spelling in self.names:
+                    raise self._fault(element, "duplicate", f"the name {shown(spelling)} is declared twice")
+                self.names[spelling] = kind, name  # type: ignore[assignment]
+            self.declared[name] = element
+            if element.tag != "RewardVar":
+                domain = self._domain(element)
+                members += len(domain)
+                what = f"{self.source.file}:{self.lines[element]}: the variables have {members:,} values"
+                self.importer.limits.require("expansion", members, what)
+                self.importer.declare(name, self._role(element), domain, self.lines[element])
+                self.positions[name] = {**positions(domain), "-": None}
+
+    def _role(self, element: Element) -> Literal["hidden", "observed", "action"]:
+        if element.tag != "StateVar":
+            return "action" if element.tag == "ActionVar" else "observed"
+        flag = element.get("fullyObs", "false").strip().lower()
+        if flag not in ("true", "false", "1", "0"):
+            raise self._fault(element, "syntax", f"fullyObs must be true or false, not {shown(flag)}")
+        return "observed" if flag in ("true", "1") else "hidden"
+
+    def _domain(self, element: Element) -> Domain:
+        values = self._only(element, "ValueEnum", "NumValues")
+        if values.tag == "ValueEnum":
+            return self.importer.labels(_words(values), self.lines[values])
+        count = self.importer.count(" ".join(_words(values)), self.lines[values])
+        return Domain(tuple(f"{element.tag[0].lower()}{number}" for number in range(count)))
+
+    def _resolve(self, element: Element, allowed: tuple[Kind, ...], section: str) -> list[Parent]:
+        words = _words(element)
+        parents = []
+        for word in [] if words == ["null"] and "null" not in self.names else words:
+            if word not in self.names:
+                hint = suggestion(word, list(self.names))
+                raise self._fault(
+                    element, "unknown-name", f"{shown(word)} is not declared in <Variable>", hint
+                )
+            kind, name = self.names[word]
+            if kind not in allowed:
+                title = (
+                    f"in <{section}>, <{element.tag}> takes {' or '.join(allowed)}; {shown(word)} is {kind}"
+                )
+                raise self._fault(element, "parent", title)
+            earlier = kind in ("vnamePrev", "ActionVar") and section != "InitialStateBelief"
+            parents.append(Parent(name, "prev" if earlier else "now"))
+        return parents
+
+    def _function(self, function: Element, section: str) -> None:
+        importer, line = self.importer, self.lines[function]
+        rewarding, initial = section == "RewardFunction", section == "InitialStateBelief"
+        children = self._resolve(self._only(function, "Var"), _SECTIONS[section].defines, section)
+        parents = self._resolve(self._only(function, "Parent"), _SECTIONS[section].reads, section)
+        if not children or (rewarding and len(children) > 1):
+            raise self._fault(function, "syntax", "<Var> must name the variable that this function defines")
+        scope = parents if rewarding else parents + children
+        if len(set(scope)) < len(scope):
+            raise self._fault(function, "duplicate", "<Var> and <Parent> name a variable twice")
+        if len(scope) > MAX_PARENTS:
+            raise self._fault(function, "shape", f"a function may have at most {MAX_PARENTS} variables")
+        names = ", ".join(child.variable for child in children)
+        title = f"values of {names}" if rewarding else f"{'initial ' * initial}probabilities of {names}"
+        entries = Entries(title, tuple(map(importer.axis, scope)), line)
+        self._fill(entries, self._only(function, "Parameter"), scope, len(scope) - len(parents))
+        blocks = list(importer.blocks(entries, parents))
+        if rewarding:
+            importer.add_reward(names, parents, blocks, line)
+            return
+        for index, child in enumerate(children):
+            if child.variable in (importer.first if initial else importer.later):
+                raise self._fault(function, "duplicate", f"<{section}> defines {shown(child.variable)} twice")
+            name = f"{child.variable}_{'start' if initial else 'table'}"
+            factor = (
+                [_conditional(block, len(children) - index - 1) for block in blocks]
+                if children[1:]
+                else blocks
+            )
+            importer.add_rule(name, child.variable, parents + children[:index], factor, line, initial)
+
+    def _fill(self, entries: Entries, parameter: Element, scope: list[Parent], outcomes: int) -> None:
+        kind = parameter.get("type", "TBL").strip()
+        if kind.upper() == "DD" or parameter.find("DAG") is not None:
+            title = f'the {entries.title} are a decision diagram (type="DD"), which cannot be read'
+            raise self._fault(parameter, "decision-diagram", title, 'write them as a table, with type="TBL"')
+        if kind.upper() != "TBL":
+            raise self._fault(parameter, "syntax", f'only type="TBL" can be read, not {shown(kind)}')
+        known = [self.positions[parent.variable] for parent in scope]
+        sizes = [len(axis.domain) for axis in entries.axes]
+        for entry in self._children(parameter, "Entry"):
+            instance = self._only(entry, "Instance")
+            words = _words(instance)
+            if not scope and words in (["*"], ["-"]):
+                words = []
+            if len(words) != len(scope):
+                each = ", ".join(axis.title for axis in entries.axes)
+                title = f"<Instance> needs {len(scope)} values ({each}), but has {len(words)}"
+                raise self._fault(instance, "shape", title)
+            try:
+                cells = tuple([names[word] for names, word in zip(known, words)])
+            except KeyError:
+                word, axis = next((w, a) for w, a, names in zip(words, entries.axes, known) if w not in names)
+                hint = suggestion(word, axis.domain.labels)
+                raise self._fault(
+                    instance, "unknown-label", f"{axis.title} has no value {shown(word)}", hint
+                ) from None
+            values = self._values(self._only(entry, "ProbTable", "ValueTable"), words, sizes, outcomes)
+            entries.write(cells, values, self.lines[entry])
+
+    def _values(self, table: Element, instance: list[str], sizes: list[int], outcomes: int) -> Values:
+        """A `-` in the instance runs through its variable's values, the last one fastest."""
+        words, line = _words(table), self.lines[table]
+        shape = [size if word == "-" else 1 for word, size in zip(instance, sizes)]
+        keyword = words[0].lower() if outcomes and len(words) == 1 else ""
+        if keyword == "uniform":
+            return 1 / math.prod(sizes[-outcomes:])
+        if keyword == "identity":
+            rows, columns = math.prod(shape[:-outcomes]), math.prod(shape[-outcomes:])
+            if rows != columns or instance[-1] != "-":
+                title = "identity needs a - for the variable, and one for a parent with as many values"
+                raise self._fault(table, "shape", title)
+            return identity(self.source, self.importer.limits, line, rows).reshape(shape)
+        numbers = parse_numbers(self.source, line, words, probabilities=outcomes > 0)
+        if len(numbers) != math.prod(shape):
+            title = f"<{table.tag}> needs {math.prod(shape):,} numbers, but has {len(numbers):,}"
+            raise self._fault(table, "shape", title)
+        return numbers[0] if len(numbers) == 1 else np.array(numbers).reshape(shape)
+
+    def _complete(self) -> None:
+        importer = self.importer
+        # An MDP may leave out its initial belief.
+        unstarted = not importer.first and all(v.role != "hidden" for v in importer.variables.values())
+        rewarded = {reward.name for reward in importer.rewards}
+        for name, element in self.declared.items():
+            lacking = ""
+            if element.tag == "RewardVar":
+                lacking = "" if name in rewarded else "RewardFunction"
+            elif element.tag == "ObsVar":
+                lacking = "" if name in importer.later else "ObsFunction"
+                importer.add_silent_start(name)
+            elif element.tag == "StateVar":
+                if unstarted:
+                    size = len(importer.axis(Parent(name)).domain)
+                    start = [(np.full(size, 1 / size), None)]
+                    importer.add_rule(f"{name}_start", name, (), start, self.lines[element], initial=True)
+                lacking = "" if name in importer.first else "InitialStateBelief"
+                lacking = lacking if name in importer.later else "StateTransitionFunction"
+            if lacking:
+                raise self._fault(element, "missing-rule", f"<{lacking}> does not define {shown(name)}")
+
+
+def _words(element: Element) -> list[str]:
+    return (element.text or "").split()
+
+
+def _conditional(block: Block, later: int) -> Block:
+    """One factor of a joint table by the chain rule: that of the variable with `later` others after it."""
+    joint, action = block
+    table = joint.sum(axis=tuple(range(joint.ndim - later, joint.ndim)))
+    totals = table.sum(axis=-1, keepdims=True)
+    return np.divide(table, totals, out=np.full_like(table, 1 / table.shape[-1]), where=totals > 0), action
