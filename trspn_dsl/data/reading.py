@@ -1,0 +1,95 @@
+"""Opening whatever was given as data."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from ..errors import DataError
+from .sources import Lines
+from .table import Table
+
+PARQUET = (".parquet", ".pq", ".parq")
+
+
+def open_table(data: Any, wanted: Collection[str] = ()) -> Table:
+    """`wanted` are the columns that the caller looks for, by which a header is told from a title."""
+    if isinstance(data, pd.DataFrame):
+        return frame_table(data)
+    if isinstance(data, str | os.PathLike):
+        with reading(data):
+            return _open_file(Path(data), wanted)
+    try:
+        if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
+            return frame_table(pa.table(data).to_pandas(types_mapper=_exact_type))
+        if isinstance(data, Mapping | pd.Series) or (isinstance(data, list) and isinstance(data[0], Mapping)):
+            return frame_table(pd.DataFrame(data))  # type: ignore[arg-type]
+    except (ValueError, TypeError, IndexError) as error:
+        raise DataError(f"cannot make a table of this {type(data).__name__}: {error}") from None
+    raise DataError(f"data must be a DataFrame, a path or the result of encode, not {type(data).__name__}")
+
+
+@contextmanager
+def reading(path: Any) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise DataError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _open_file(path: Path, wanted: Collection[str]) -> Table:
+    suffix = path.suffix.lower()
+    if suffix in PARQUET:
+        return parquet_table(path)
+    if suffix in (".xlsx", ".xlsm"):
+        from .sheets import read_sheet
+
+        return read_sheet(path, wanted)
+    from .delimited import read_delimited
+
+    return read_delimited(path, wanted)
+
+
+def frame_table(frame: pd.DataFrame, name: str = "the DataFrame") -> Table:
+    """Named levels of the index count as columns."""
+    index = frame.index
+    levels = [i for i, level in enumerate(index.names) if level is not None and level not in frame.columns]
+    names = [*frame.columns, *(index.names[i] for i in levels)]
+    if isinstance(index, pd.DatetimeIndex) and index.name is None and "date" not in names:
+        levels, names = [0], [*names, "date"]
+    width, distinct = frame.shape[1], frame.columns.is_unique and frame.columns.nlevels == 1
+
+    @cache
+    def column(i: int) -> pd.Series:
+        if i >= width:
+            return pd.Series(index.get_level_values(levels[i - width]))
+        return frame[names[i]] if distinct else frame.iloc[:, i]
+
+    return Table(name, "frame", list(map(str, names)), column, len(frame), Lines((f"{name}, position ",)))
+
+
+def parquet_table(path: Path, groups: Sequence[int] | None = None) -> Table:
+    """A whole file, or a run of its row groups. A column is read when it is asked for."""
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        metadata, names = file.metadata, file.schema_arrow.names
+    sizes = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+    chosen = range(len(sizes)) if groups is None else groups
+
+    def column(i: int) -> pd.Series:
+        with reading(path), pyarrow.parquet.ParquetFile(path, metadata=metadata) as file:
+            return file.read_row_groups(chosen, [names[i]]).column(0).to_pandas(types_mapper=_exact_type)
+
+    lines = Lines((f"{path}, row ",), first=1 + sum(sizes[: min(chosen, default=0)]))
+    return Table(str(path), "parquet", names, cache(column), sum(sizes[i] for i in chosen), lines)
+
+
+def _exact_type(kind: pa.DataType) -> pd.ArrowDtype | None:
+    """Left to itself, pandas turns integers with blanks into floats, which would merge long ids."""
+    return pd.ArrowDtype(kind) if pa.types.is_integer(kind) or pa.types.is_string(kind) else None
