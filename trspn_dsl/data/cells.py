@@ -2,16 +2,17 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from difflib import get_close_matches
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from ..network.ir import Variable
+from .listing import listed, quoted
 from .numbers import BLANKS, factorized, is_numeric, parse_numbers, plain_numbers, read_numbers
-from .table import Table, cell_text, folded, listed, quoted
+from .table import Table, cell_text, folded
 
 TRUTHS = dict.fromkeys(["false", "f", "no", "n", "off", "0"], 0) | dict.fromkeys(
     ["true", "t", "yes", "y", "on", "1"], 1
@@ -68,8 +69,8 @@ class Spellings:
             positions = self._of_texts(table, column, codes, texts)[codes]
         if positions.min(initial=0) == UNKNOWN:
             self._refuse(table, column, positions == UNKNOWN)
-        if self.erasable and table.form == "frame":
-            self._warn_if_erased(cells, table.names[column], positions)
+        if self.erasable and table.form == "frame" and cells.hasnans:
+            self.warn_if_erased(positions, getattr(cells.dtype, "categories", ()))
         return positions
 
     def _of_numbers(self, numbers: np.ndarray) -> np.ndarray:
@@ -129,14 +130,14 @@ class Spellings:
         cause = "is neither a finite number nor a label" if variable.cuts else "is not a label"
         table.refuse(column, wrong, f"{cause} of {variable.name}", remedy)
 
-    def _warn_if_erased(self, cells: pd.Series, name: str, positions: np.ndarray) -> None:
-        declared = cells.dtype.categories if isinstance(cells.dtype, pd.CategoricalDtype) else ()
+    def warn_if_erased(self, positions: np.ndarray, declared: Collection[str] = ()) -> None:
+        """`positions` are those of a DataFrame's column, and `declared` its categories."""
         labels = self.domain.labels
         absent = [labels[i] for i in self.erasable if i not in positions and labels[i] not in declared]
-        if absent and BLANK in positions and cells.hasnans:
+        if absent and BLANK in positions:
             warnings.warn(
-                f"the column {quoted(name)} has blanks and never shows the label {quoted(absent[0])}, which "
-                "pandas.read_csv turns into a blank; if it did, pass the file's path, or read it with "
-                "keep_default_na=False",
+                f"the column {quoted(self.variable.column)} has blanks and never shows the label "
+                f"{quoted(absent[0])}, which pandas.read_csv turns into a blank; if it did, pass the file's "
+                "path, or read it with keep_default_na=False",
                 stacklevel=2,
             )

@@ -96,19 +96,13 @@ def _every(part: Dataset, first: int, every: int) -> Dataset:
 
 def concatenate(*parts: Dataset) -> Dataset:
     first = parts[0]
-    types = {name: column.dtype for part in parts for name, column in part.columns.items()}
-
-    def cells(part: Dataset, name: str) -> np.ndarray:
-        if name in part.columns:
-            return part.columns[name]
-        return np.full(part.rows, np.nan if types[name].kind == "f" else -1, types[name])
 
     def per_subject(arrays: list[Any]) -> np.ndarray | None:
         return None if arrays[0] is None else np.concatenate(arrays)
 
     return replace(
         first,
-        columns={name: np.concatenate([cells(part, name) for part in parts]) for name in types},
+        columns=joined_columns([(part.columns, part.rows) for part in parts]),
         lengths=np.concatenate([part.lengths for part in parts]),
         ids=first.subjects.append([part.subjects for part in parts[1:]]),
         clock=replace(
@@ -123,3 +117,13 @@ def concatenate(*parts: Dataset) -> Dataset:
         },
         evidence=tuple(dict.fromkeys(name for part in parts for name in part.evidence)),
     )
+
+
+def joined_columns(pieces: Sequence[tuple[Mapping[str, np.ndarray], int]]) -> dict[str, np.ndarray]:
+    """Runs of rows, each given with its length, laid end to end. A column that a run lacks is blank there."""
+    types = {name: cells.dtype for columns, _ in pieces for name, cells in columns.items()}
+    blanks = {name: np.array(np.nan if kind.kind == "f" else -1, kind) for name, kind in types.items()}
+    return {
+        name: np.concatenate([columns.get(name, np.broadcast_to(blank, rows)) for columns, rows in pieces])
+        for name, blank in blanks.items()
+    }

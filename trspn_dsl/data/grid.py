@@ -7,9 +7,10 @@ import pandas as pd
 
 from ..errors import DataError
 from .clock import DAY, Clock, date_in_month
+from .listing import quoted
 from .rows import Rows
 from .schema import Options
-from .table import option, quoted, refuse_rows
+from .table import option, refuse_rows
 from .times import Step, Times, parse_origin, parse_step
 
 
@@ -87,7 +88,8 @@ def _step(rows: Rows, times: Times, options: Options) -> Step:
             cause,
             f"for example, pass {option('step', _likely_step(rows, times))}",
         )
-    if (gap := common_gap(rows)) > 1:
+    if options.gap != 1 and (gap := common_gap(rows)) > 1:
+        gap = options.gap or gap
         later = times.values > per_subject(np.minimum, times.values, rows)[rows.subjects]
         _refuse(
             rows,

@@ -8,7 +8,8 @@ from difflib import get_close_matches
 
 from ..errors import DataError
 from ..network.ir import Variable
-from .table import Table, folded, listed, option, quoted
+from .listing import listed, quoted
+from .table import Table, folded, option
 
 _LOOKS_LIKE = {
     "id": re.compile(

@@ -7,10 +7,11 @@ import numpy as np
 from ..errors import DataError
 from .dataset import Dataset
 from .grid import per_subject, place_rows, shown_time
+from .listing import quoted
 from .rows import Rows
 from .schema import Options, Schema
 from .sources import Lines
-from .table import option, others, quoted, refuse_rows
+from .table import option, others, refuse_rows
 
 # The key in a data set's `coding` which says that its slice 0 was not merely assumed.
 SETTLED_ORIGIN = "t"

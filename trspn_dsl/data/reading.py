@@ -1,9 +1,11 @@
 """Opening whatever was given as data."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -73,21 +75,33 @@ def frame_table(frame: pd.DataFrame, name: str = "the DataFrame") -> Table:
     return Table(name, "frame", list(map(str, names)), column, len(frame), Lines((f"{name}, position ",)))
 
 
-def parquet_table(path: Path, groups: Sequence[int] | None = None) -> Table:
-    """A whole file, or a run of its row groups. A column is read when it is asked for."""
-    import pyarrow.parquet
+def parquet_table(path: Path, rows: range | None = None) -> Table:
+    """A whole file, or a run of its rows. A column is read when it is asked for."""
+    from pyarrow.parquet import ParquetFile
 
-    with pyarrow.parquet.ParquetFile(path) as file:
-        metadata, names = file.metadata, file.schema_arrow.names
-    sizes = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
-    chosen = range(len(sizes)) if groups is None else groups
+    with ParquetFile(path) as file:
+        metadata, schema = file.metadata, file.schema_arrow
+    wanted = range(metadata.num_rows) if rows is None else rows
+    starts = [0, *accumulate(metadata.row_group(i).num_rows for i in range(metadata.num_row_groups))]
+    groups = range(bisect_right(starts, wanted.start) - 1, bisect_left(starts, wanted.stop))
 
     def column(i: int) -> pd.Series:
-        with reading(path), pyarrow.parquet.ParquetFile(path, metadata=metadata) as file:
-            return file.read_row_groups(chosen, [names[i]]).column(0).to_pandas(types_mapper=_exact_type)
+        pieces, at = [], starts[groups.start]
+        with (
+            reading(path),
+            ParquetFile(path, metadata=metadata, buffer_size=1 << 20, pre_buffer=False) as file,
+        ):
+            for batch in (
+                file.iter_batches(1 << 20, groups, [schema.names[i]], use_threads=False) if wanted else ()
+            ):
+                if at + len(batch) > wanted.start:
+                    pieces.append(batch.column(0)[max(wanted.start - at, 0) : wanted.stop - at])
+                if (at := at + len(batch)) >= wanted.stop:
+                    break
+            return pa.chunked_array(pieces, schema.types[i]).to_pandas(types_mapper=_exact_type)
 
-    lines = Lines((f"{path}, row ",), first=1 + sum(sizes[: min(chosen, default=0)]))
-    return Table(str(path), "parquet", names, cache(column), sum(sizes[i] for i in chosen), lines)
+    lines = Lines((f"{path}, row ",), first=1 + wanted.start)
+    return Table(str(path), "parquet", schema.names, cache(column), len(wanted), lines)
 
 
 def _exact_type(kind: pa.DataType) -> pd.ArrowDtype | None:

@@ -1,19 +1,20 @@
 """A table's rows with every cell understood, still in the table's own order."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import DataError
 from .cells import read_amounts
+from .cohort import joined_columns
 from .headers import Header, match_header
-from .numbers import as_text, is_numeric, plain_numbers
+from .ids import read_ids
+from .numbers import as_text
 from .schema import Options, Schema
 from .sources import Lines
 from .table import Table, others
@@ -103,49 +104,45 @@ def _question_empty_rows(table: Table, empty: np.ndarray) -> None:
         )
 
 
-def read_ids(table: Table, column: int | None) -> tuple[np.ndarray, pd.Index]:
-    """Each row's position among the distinct ids, and those in order. Ids stay as they were typed."""
-    if column is None:
-        return np.zeros(table.rows, np.intp), pd.RangeIndex(min(table.rows, 1))
-    cells = table.column(column)
-    if cells.dtype.kind in "iu" and (isinstance(cells.dtype, np.dtype) or not cells.hasnans):
-        return _integer_ids(plain_numbers(cells))
-    try:
-        codes, distinct = pd.factorize(cells.values)
-    except (TypeError, pa.ArrowException):
-        table.refuse(column, np.ones(table.rows, bool), "cannot name a subject")
-    ids = pd.Series(
-        np.asarray(distinct) if isinstance(distinct, pd.Categorical) else distinct
-    ).infer_objects()
-    blank = codes < 0
-    if is_numeric(ids):
-        numbers = plain_numbers(ids)
-        whole = numbers.dtype.kind == "f" and (np.abs(numbers) <= 2**53).all() and (numbers % 1 == 0).all()
-        ids = pd.Series(numbers.astype(np.int64) if whole else numbers)
-    elif ids.dtype.kind not in "mM":
-        text = as_text(ids)
-        if len(unnamed := np.flatnonzero(pc.equal(text, ""))):
-            blank |= np.isin(codes, unnamed)
-        ids = _typed_ids(text, as_numbers=not table.typed)
-    if blank.any():
-        table.refuse(column, blank, "names no subject", "every row needs one")
-    ranks, ordered = ids.factorize(sort=True)
-    return ranks[codes], ordered
+def split_rows(rows: Rows, borders: np.ndarray) -> list[Rows]:
+    """A piece for each run of subjects between `borders`, which are positions among the ids."""
+    edges = np.array([0, *borders, len(rows.ids)])
+    owners = np.arange(len(edges) - 1, dtype=np.min_scalar_type(len(edges))).repeat(np.diff(edges))[
+        rows.subjects
+    ]
+    groups = np.split(
+        owners.argsort(kind="stable"), np.bincount(owners, minlength=len(edges) - 1).cumsum()[:-1]
+    )
+    return [
+        replace(
+            rows,
+            ids=rows.ids.take(np.arange(first, stop)),
+            subjects=(rows.subjects[chosen] - first).astype(np.min_scalar_type(stop - first)),
+            times=rows.times and replace(rows.times, values=rows.times.values[chosen]),
+            columns={name: cells[chosen] for name, cells in rows.columns.items()},
+            extras={name: cells[chosen] for name, cells in rows.extras.items()},
+            lines=rows.lines.take(chosen),
+        )
+        for first, stop, chosen in zip(edges, edges[1:], groups)
+    ]
 
 
-def _integer_ids(values: np.ndarray) -> tuple[np.ndarray, pd.Index]:
-    if len(values) and (values[1:] >= values[:-1]).all():
-        starts = np.concatenate([[0], np.flatnonzero(values[1:] != values[:-1]) + 1, [len(values)]])
-        return np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1]), pd.Index(values[starts[:-1]])
-    codes, distinct = pd.factorize(values, sort=True)
-    return codes, pd.Index(distinct)
-
-
-def _typed_ids(text: pa.ChunkedArray, as_numbers: bool) -> pd.Series:
-    """A file's ids become integers only if that changes none of them, as it would change 007."""
-    if as_numbers:
-        with suppress(pa.ArrowInvalid):
-            numbers = text.cast(pa.int64())
-            if numbers.cast(text.type).equals(text):
-                return pd.Series(numbers.to_numpy())
-    return text.to_pandas()
+def join_rows(pieces: Sequence[Rows]) -> Rows:
+    first, *rest = pieces = [piece for piece in pieces if len(piece.subjects)]
+    ranks, ids = first.ids.append([piece.ids for piece in rest]).factorize(sort=True)
+    own_ranks = np.split(ranks, np.cumsum([len(piece.ids) for piece in pieces]))
+    times = [piece.times for piece in pieces if piece.times]
+    for piece, own in zip(pieces, times):
+        if (own.kind, own.zone is None) != (times[0].kind, times[0].zone is None):
+            raise DataError(
+                f"{piece.lines.place(0)}: this time is of another type than that at {first.lines.place(0)}"
+            )
+    return replace(
+        first,
+        ids=ids,
+        subjects=np.concatenate([own[piece.subjects] for own, piece in zip(own_ranks, pieces)]),
+        times=first.times and replace(first.times, values=np.concatenate([own.values for own in times])),
+        columns=joined_columns([(piece.columns, len(piece.subjects)) for piece in pieces]),
+        extras={name: np.concatenate([piece.extras[name] for piece in pieces]) for name in first.extras},
+        lines=Lines.joined([(piece.lines, len(piece.subjects)) for piece in pieces]),
+    )

@@ -12,7 +12,8 @@ from .cells import Spellings
 
 @dataclass(frozen=True)
 class Options:
-    """How to read a table. In a `history`, which a plan is to continue, the plan may supply the inputs."""
+    """How to read a table. In a `history`, which a plan is to continue, the plan may supply the inputs.
+    `gap` is the common factor of the time gaps of a whole cohort, where the rows at hand are only some."""
 
     id: str | None = None
     time: str | None = None
@@ -20,6 +21,7 @@ class Options:
     origin: Any = None
     keep: tuple[str, ...] = ()
     history: bool = False
+    gap: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

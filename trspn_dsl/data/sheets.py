@@ -16,8 +16,9 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils.exceptions import IllegalCharacterError
 
 from ..errors import DataError, Error
+from .listing import listed
 from .sources import Lines
-from .table import TITLE_ROWS, Table, cell_text, header_row, listed, text_column
+from .table import TITLE_ROWS, Table, cell_text, header_row, text_column
 
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 

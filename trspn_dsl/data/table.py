@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NoReturn
 
@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import DataError
+from .listing import quoted
 from .sources import Lines
 
 # How far down a file its header may stand.
@@ -22,7 +23,7 @@ class Table:
     """`column(i)` reads the cells under `names[i]`. In a text file or a sheet, every cell is text."""
 
     file: str
-    form: Literal["text", "sheet", "parquet", "frame"]
+    form: Literal["text", "sheet", "parquet", "frame", "partition"]
     names: Sequence[str]
     column: Callable[[int], pd.Series]
     rows: int
@@ -31,7 +32,7 @@ class Table:
 
     @property
     def typed(self) -> bool:
-        return self.form in ("parquet", "frame")
+        return self.form not in ("text", "sheet")
 
     def take(self, rows: np.ndarray) -> "Table":
         return replace(
@@ -58,16 +59,6 @@ def option(name: str, value: str) -> str:
     """How to pass an option, in the shell and in Python."""
     typed = value if re.fullmatch(r"[-.:\w]+", value) else repr(value)
     return f"--{name} {typed} (in Python, {name}={value!r})"
-
-
-def quoted(cell: object) -> str:
-    text = str(cell)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(names: Collection[str], most: int = 12) -> str:
-    shown = [name if name.isprintable() and len(name) <= 60 else quoted(name) for name in list(names)[:most]]
-    return ", ".join(shown) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def cell_text(cell: object) -> str:

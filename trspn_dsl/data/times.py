@@ -14,8 +14,9 @@ import pyarrow as pa
 
 from ..errors import DataError
 from .clock import DAY
+from .listing import quoted
 from .numbers import BLANKS, as_text, factorized, is_numeric, parse_numbers, plain_numbers
-from .table import Table, option, quoted
+from .table import Table, option
 
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|(?<!-)\d\d)\b(.*)", re.DOTALL)
 _DATE = re.compile(r"\d{4}\D+\d|\d\D+\d{4}|[A-Za-z]{3}\W+\d{4}|\d\W*[A-Za-z]{3,}\W*\d\d\b|\d{8}T")

@@ -1,0 +1,59 @@
+"""The subject column."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .numbers import as_text, is_numeric, plain_numbers
+from .table import Table
+
+
+def read_ids(table: Table, column: int | None) -> tuple[np.ndarray, pd.Index]:
+    """Each row's position among the distinct ids, and those in order. Ids stay as they were typed."""
+    if column is None:
+        return np.zeros(table.rows, np.intp), pd.RangeIndex(min(table.rows, 1))
+    cells = table.column(column)
+    if cells.dtype.kind in "iu" and (isinstance(cells.dtype, np.dtype) or not cells.hasnans):
+        return _integer_ids(plain_numbers(cells))
+    try:
+        codes, distinct = pd.factorize(cells.values)
+    except (TypeError, pa.ArrowException):
+        table.refuse(column, np.ones(table.rows, bool), "cannot name a subject")
+    ids = pd.Series(
+        np.asarray(distinct) if isinstance(distinct, pd.Categorical) else distinct
+    ).infer_objects()
+    blank = codes < 0
+    if is_numeric(ids):
+        numbers = plain_numbers(ids)
+        whole = numbers.dtype.kind == "f" and (np.abs(numbers) <= 2**53).all() and (numbers % 1 == 0).all()
+        ids = pd.Series(numbers.astype(np.int64) if whole else numbers)
+    elif ids.dtype.kind not in "mM":
+        text = as_text(ids)
+        if len(unnamed := np.flatnonzero(pc.equal(text, ""))):
+            blank |= np.isin(codes, unnamed)
+        ids = _typed_ids(text, as_numbers=not table.typed)
+    if blank.any():
+        table.refuse(column, blank, "names no subject", "every row needs one")
+    ranks, ordered = ids.factorize(sort=True)
+    return ranks[codes], ordered
+
+
+def _integer_ids(values: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+    if len(values) and (values[1:] >= values[:-1]).all():
+        starts = np.concatenate([[0], np.flatnonzero(values[1:] != values[:-1]) + 1, [len(values)]])
+        return np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1]), pd.Index(values[starts[:-1]])
+    codes, distinct = pd.factorize(values, sort=True)
+    return codes, pd.Index(distinct)
+
+
+def _typed_ids(text: pa.ChunkedArray, as_numbers: bool) -> pd.Series:
+    """A file's ids become integers only if that changes none of them, as it would change 007."""
+    if as_numbers:
+        with suppress(pa.ArrowInvalid):
+            numbers = text.cast(pa.int64())
+            if numbers.cast(text.type).equals(text):
+                return pd.Series(numbers.to_numpy())
+    return text.to_pandas()

@@ -1,0 +1,13 @@
+"""Users' own text inside messages, kept short and on one line."""
+
+from collections.abc import Collection
+
+
+def quoted(cell: object) -> str:
+    text = str(cell)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Collection[str], most: int = 12) -> str:
+    shown = [name if name.isprintable() and len(name) <= 60 else quoted(name) for name in list(names)[:most]]
+    return ", ".join(shown) + f" and {len(names) - most:,} more" * (len(names) > most)
