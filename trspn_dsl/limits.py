@@ -16,6 +16,7 @@ class Limits:
     interface: int = 1 << 22
     action_sets: int = 1 << 16
     slices: int = 20_000_000
+    nodes: int = 2_000_000
 
     @classmethod
     def of(cls, raised: "Limits | Mapping[str, float] | None") -> "Limits":

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
     from .data.cohort import Records
     from .files import StrPath
+    from .learning.evaluation import Evaluation
     from .learning.result import Fit
+    from .planning.environment import Environment
     from .planning.plan import Plan
     from .rspn.layers import Rspn
     from .verification.result import Verification
@@ -109,6 +111,12 @@ class Model(Bound):
 
         return fit(self, self.encode(data), **options)
 
+    def evaluate(self, data: Any, variables: Names = None, **options: Any) -> Evaluation:
+        """Cross-validation by subject, beside simple baselines."""
+        from .learning.evaluation import evaluate
+
+        return evaluate(self, data, variables, **options)
+
     def save_params(self, path: StrPath) -> None:
         """Write the unknowns' values, and how much data stood behind them, as YAML."""
         from .formats.params import save_params
@@ -138,3 +146,20 @@ class Model(Bound):
         from .planning.valuation import value
 
         return value(self, strategy, **options)
+
+    def convert(self, path: StrPath, inputs: Mapping | None = None, weights: Mapping | None = None) -> None:
+        """Write the model as .dbn, .pomdp or .pomdpx, by the suffix of `path`."""
+        from .planning.exporting import convert
+
+        convert(self, path, inputs, weights)
+
+    def environment(self, **options: Any) -> Environment:
+        """The model as a Gymnasium environment."""
+        from .planning.environment import Environment
+
+        return Environment(self, **options)
+
+    def _repr_html_(self) -> str | None:
+        from .report.display import model_html
+
+        return model_html(self)

@@ -12,8 +12,10 @@ class Estimates:
 
     `support` has the same shapes: the expected number of data rows that read each cell (for a `dist`, that
     read its row). It is absent for a parameter whose values were typed and not learned.
+    `history` is the fit's log-likelihood after each iteration.
     """
 
     values: Mapping[str, np.ndarray] = field(default_factory=dict)
     support: Mapping[str, np.ndarray] = field(default_factory=dict)
     converged: bool | None = None
+    history: tuple[float, ...] = ()

@@ -122,6 +122,15 @@ def _arc(parent: Parent) -> str:
     return f"Arc({', '.join(map(repr, arguments[:count]))})"
 
 
+def runtime_variables(network: Network) -> dict[str, runtime.Variable]:
+    return {
+        name: runtime.Variable(
+            variable.role, variable.kind, variable.domain.labels if variable.domain else ()
+        )
+        for name, variable in network.variables.items()
+    }
+
+
 def rules_source(network: Network) -> str:
     return RuleWriter(network).module()
 

@@ -18,6 +18,12 @@ class Counts:
 
     counts: np.ndarray
 
+    def __add__(self, other: "Counts") -> "Counts":
+        shorter, longer = sorted((self.counts, other.counts), key=lambda counts: counts.shape[-1])
+        total = longer.copy()
+        total[..., : shorter.shape[-1]] += shorter
+        return Counts(total)
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -29,6 +35,9 @@ class Moments:
 
     family: str
     sums: np.ndarray
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(self.family, self.sums + other.sums)
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,14 @@ class Rows:
     weights: np.ndarray
     t: np.ndarray
     columns: dict[str, np.ndarray]
+
+    @staticmethod
+    def joined(pieces: list["Rows"]) -> "Rows":
+        columns = {
+            name: np.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns
+        }
+        weights = np.concatenate([piece.weights for piece in pieces], axis=-1)
+        return Rows(weights, np.concatenate([piece.t for piece in pieces]), columns)
 
 
 Statistic = Counts | Moments | Rows

@@ -1,0 +1,182 @@
+"""How records are laid out for speed: blocks of subjects, run side by side in lanes, a tile of slices at a time.
+
+Lanes are sorted from longest to shortest, so those that are still running are always the first ones. Their rows
+are packed slice by slice, with no padding. A record that is too long to share a block is cut into several lanes.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from math import isqrt
+
+import numpy as np
+
+from .records import Records
+from .rules import Arc
+
+# The numbers of cells that one numpy call should see: few enough for the cache, and enough to hide the call.
+BLOCK_CELLS = 1 << 16
+TILE_CELLS = 1 << 15
+# How many cells a block may keep for its backward pass.
+KEPT_CELLS = 1 << 25
+# Records no longer than this are never cut, and no piece is shorter than a quarter of it.
+LONG_RECORD = 512
+
+
+class Lanes:
+    """Lane i holds `lengths[i]` slices of one subject, from the row `starts[i]`, which is its slice `times[i]`."""
+
+    def __init__(self, records: Records, starts: np.ndarray, lengths: np.ndarray, times: np.ndarray) -> None:
+        self.records, self.starts, self.lengths, self.times = records, starts, lengths, times
+        self.count, self.longest = len(lengths), int(lengths[0])
+        self.aligned = bool((times == times[0]).all())
+        self.opening = self.aligned and times[0] == 0
+        widths = np.searchsorted(-lengths, -np.arange(self.longest + 1))
+        self.widths: list[int] = widths.tolist()
+        self.offsets: list[int] = [0, *np.cumsum(widths[:-1]).tolist()]
+        self._columns: dict[str, np.ndarray] = {}
+        self._recorded: dict[str, np.ndarray] = {}
+
+    def tiles(self, rows: int, start: int = 0, stop: int | None = None) -> Iterator["Tile"]:
+        """Runs of slices with at most `rows` rows, or with one slice."""
+        stop = self.longest if stop is None else stop
+        while start < stop:
+            end = min(max(bisect_right(self.offsets, self.offsets[start] + rows) - 1, start + 1), stop)
+            yield Tile(self, start, end)
+            start = end
+
+    def column(self, arc: Arc, finite: bool) -> np.ndarray:
+        """A parent or child in packed order. Before slice 0, a bool action is false and a number is blank."""
+        if arc.name not in self._columns:
+            series, back = self.records.series(arc), int(arc.lag == "prev")
+            before = back and self.opening
+            if series is None or before:
+                column = (
+                    np.full(self.offsets[-1], 0 if before else -1, np.int8)
+                    if finite
+                    else np.full(self.offsets[-1], np.nan)
+                )
+            else:
+                column = np.empty(self.offsets[-1], series.dtype)
+                for tile in self.tiles(TILE_CELLS):
+                    series.take(tile.rows() - back, out=column[tile.range], mode="clip")
+            self._columns[arc.name] = column
+        return self._columns[arc.name]
+
+    def require(self, arc: Arc) -> None:
+        """Refuse a blank in a finite parent that is read from the data."""
+        if arc.variable not in self.records.complete and (column := self.column(arc, True)).min() < 0:
+            rows = Tile(self, 0, self.longest).rows()[column < 0] - (arc.lag == "prev")
+            others = f" ({len(rows) - 1:,} more rows are like it)" if len(rows) > 1 else ""
+            raise self.records.fault(
+                rows.min(),
+                f"{arc.variable} is blank, but a rule reads it and it has no rule of its own{others}. "
+                "Record it, or declare it with `default` (or, for an input, `static`)",
+            )
+
+    def recorded(self, name: str) -> np.ndarray:
+        """How many values of a real or count each lane holds."""
+        if not self.records.blanks[name]:
+            return self.lengths
+        if name not in self._recorded:
+            counts = np.zeros(self.count)
+            for tile in self.tiles(TILE_CELLS):
+                tile.add_by_lane(1.0 - np.isnan(tile.column(Arc(name, name), False)), counts)
+            self._recorded[name] = counts
+        return self._recorded[name]
+
+
+class Tile:
+    """The slices `start` to `stop` of some lanes. The columns in `masked` count as never recorded."""
+
+    def __init__(self, lanes: Lanes, start: int, stop: int, masked: frozenset[str] = frozenset()) -> None:
+        self.lanes, self.start, self.stop, self.masked = lanes, start, stop, masked
+        self.range = slice(lanes.offsets[start], lanes.offsets[stop])
+        self.size = self.range.stop - self.range.start
+
+    def column(self, arc: Arc, finite: bool) -> np.ndarray:
+        return self.lanes.column(arc, finite)[self.range]
+
+    def split(self, arrays: list[np.ndarray]) -> list[list[np.ndarray]]:
+        """For each slice, its rows of each array."""
+        if self.stop - self.start == 1:
+            return [arrays]
+        edges = [offset - self.range.start for offset in self.lanes.offsets[self.start : self.stop + 1]]
+        return [[array[..., first:last] for array in arrays] for first, last in zip(edges, edges[1:])]
+
+    def _spread(self, by_lane: np.ndarray, pace: int) -> np.ndarray:
+        lanes, steps = self.lanes, np.arange(self.start, self.stop)[:, None]
+        width = lanes.widths[self.start]
+        grid = by_lane[:width] + pace * steps
+        return grid.ravel() if grid.size == self.size else grid[steps < lanes.lengths[:width]]
+
+    def rows(self) -> np.ndarray:
+        """Where each row stands in the records."""
+        return self._spread(self.lanes.starts, 1)
+
+    def times(self) -> np.ndarray:
+        return self._spread(self.lanes.times, 1)
+
+    def distinct_times(self) -> tuple[np.ndarray, np.ndarray]:
+        """The values of t in order, and the place of each row's among them."""
+        if not self.lanes.aligned:
+            return np.unique(self.times(), return_inverse=True)
+        times = np.arange(self.start, self.stop) + self.lanes.times[0]
+        return times, self.times() - times[0]
+
+    def add_by_lane(self, values: np.ndarray, totals: np.ndarray) -> None:
+        width = self.lanes.widths[self.start]
+        if width * (self.stop - self.start) == self.size:
+            totals[:width] += values.reshape(-1, width).sum(axis=0)
+        else:
+            totals[:width] += np.bincount(self._spread(np.arange(width), 0), values, width)
+
+
+class Block:
+    """Subjects, longest first. `head` has slice 0 of each, and `body` the rest in lanes of up to `piece` slices.
+
+    `owners` gives each lane's subject. `firsts` lists the lanes that begin a body, and lane `after[i]` goes on
+    where lane `before[i]` ends.
+    """
+
+    def __init__(self, records: Records, subjects: np.ndarray, piece: int | None = None) -> None:
+        self.records, self.subjects, self.piece = records, subjects, piece
+        starts, rest = records.starts[subjects], records.lengths[subjects] - 1
+        self.head = Lanes(records, starts, np.ones_like(rest), np.zeros_like(rest))
+        piece = piece or max(int(rest[0]), 1)
+        counts = -(-rest // piece)
+        owners = np.repeat(np.arange(len(subjects)), counts)
+        skipped = (np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)) * piece
+        lengths = np.minimum(rest[owners] - skipped, piece)
+        order = np.argsort(-lengths, kind="stable")
+        places = np.argsort(order)
+        self.owners, self.firsts = owners[order], places[skipped == 0]
+        self.after, self.before = places[skipped > 0], places[np.flatnonzero(skipped) - 1]
+        times = skipped[order] + 1
+        self.body = Lanes(records, starts[self.owners] + times, lengths[order], times) if len(order) else None
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self.records.lengths[self.subjects].sum())
+
+
+def lay_out(records: Records, subjects: np.ndarray, cells: int, cut: bool = True) -> list[Block]:
+    """Blocks for a slice whose largest tensor has `cells` cells. The layout never depends on the machine."""
+    subjects = subjects[np.argsort(-records.lengths[subjects], kind="stable")]
+    subjects = subjects[records.lengths[subjects] > 0]
+    ends = np.cumsum(records.lengths[subjects])
+    widest = max(BLOCK_CELLS // cells, 16 if cells < BLOCK_CELLS else 1)
+    count = -(-len(subjects) // widest)
+    # An even number of blocks keeps two threads busy to the end.
+    width = -(-len(subjects) // (count + count % 2 if count > 1 else 1))
+    blocks, start = [], 0
+    while start < len(subjects):
+        done = int(ends[start - 1]) if start else 0
+        fitting = int(np.searchsorted(ends, done + KEPT_CELLS // (2 * cells), side="right"))
+        stop = min(start + width, max(fitting, start + 1))
+        rows, longest = int(ends[stop - 1]) - done, int(records.lengths[subjects[start]])
+        piece = max(LONG_RECORD // 4, isqrt(longest) // 4, -(-rows // widest))
+        narrow = cut and longest > max(LONG_RECORD, 4 * piece) and 8 * rows < widest * longest
+        blocks.append(Block(records, subjects[start:stop], piece if narrow else None))
+        start = stop
+    return blocks

@@ -1,0 +1,73 @@
+"""Running blocks on every core, with results in a fixed order."""
+
+import ctypes
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+
+@cache
+def _blas_threads() -> tuple[Callable[[], int], Callable[[int], Any]]:
+    """The getter and setter of the OpenBLAS that numpy ships with. Generated code cannot ask threadpoolctl."""
+    with suppress(OSError, AttributeError):
+        library = ctypes.CDLL(np._core._multiarray_umath.__file__)  # type: ignore[attr-defined]
+        return library.scipy_openblas_get_num_threads64_, library.scipy_openblas_set_num_threads64_
+    return (lambda: 1), (lambda count: None)
+
+
+class _OneBlasThread:
+    """Holds BLAS to one thread for as long as any caller is inside, since its threads would fight ours."""
+
+    def __init__(self) -> None:
+        self.lock, self.callers, self.before = Lock(), 0, 1
+
+    def __enter__(self) -> None:
+        get, set = _blas_threads()
+        with self.lock:
+            if self.callers == 0:
+                self.before = get()
+                set(1)
+            self.callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.callers -= 1
+            if self.callers == 0:
+                _blas_threads()[1](self.before)
+
+
+ONE_BLAS_THREAD = _OneBlasThread()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc gives large blocks back to the system, and faults them in again, until it has seen one freed."""
+    np.empty(4_000_000)
+
+
+@contextmanager
+def _numpy_state() -> Iterator[None]:
+    # Zeros and infinities are part of the arithmetic. A small buffer stops numpy copying broadcast operands.
+    with np.errstate(all="ignore"):
+        np.setbufsize(128)
+        yield
+
+
+def each_in_order(function: Callable[[Any], Any], items: Sequence[Any], threaded: bool) -> list[Any]:
+    def run(item: Any) -> Any:
+        with _numpy_state():
+            return function(item)
+
+    _keep_freed_memory()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with ONE_BLAS_THREAD:
+        if not threaded or min(cores, len(items)) < 2:
+            return [run(item) for item in items]
+        with ThreadPoolExecutor(min(cores, len(items), 8)) as pool:
+            return list(pool.map(run, items))
