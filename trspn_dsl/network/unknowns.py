@@ -1,0 +1,182 @@
+"""The parameters that a bare `?` stands for."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import Span
+from ..syntax import tree
+from ..syntax.codes import Code
+from ..syntax.reporting import Fault
+from .expressions import Call, Choose, Expr, Family, Lookup, Number, Parent, Result, Time, Weights, walk
+from .interpret import Undefined, evaluate
+from .ir import Axis, Owner, Parameter
+from .symbols import Symbols
+
+KINDS = {"real": "a finite number", "positive": "positive", "prob": "in [0, 1]", "dist": "in [0, 1]"}
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The three arrays of a `Parameter`."""
+
+    value: np.ndarray
+    unknown: np.ndarray
+    start: np.ndarray
+
+    @classmethod
+    def open(cls, *shape: int) -> "Cells":
+        return cls(np.full(shape, np.nan), np.ones(shape, bool), np.full(shape, np.nan))
+
+
+def check_kind(value: float, kind: str, span: Span, what: str) -> None:
+    if not math.isfinite(value) or (kind == "positive" and value <= 0):
+        hint = "a parameter that may be 0 or negative has the kind `real`"
+        raise Fault(Code.OUT_OF_RANGE, span, f"{what} must be {KINDS[kind]}, but is {value:.9g}", hint)
+    if kind in ("prob", "dist") and not 0 <= value <= 1:
+        hint = (
+            "a probability is a fraction of 1, not a percentage"
+            if value > 1
+            else "a probability is not negative"
+        )
+        raise Fault(Code.BAD_PROBABILITY, span, f"{what} must be in [0, 1], but is {value:.9g}", hint)
+
+
+def filler(kind: str, shape: tuple[int, ...]) -> Any:
+    """A valid value for cells that nothing reads."""
+    if kind == "covariance":
+        return np.eye(shape[-1])
+    return 1 / shape[-1] if kind == "dist" else {"real": 0.0, "positive": 1.0, "prob": 0.5}[kind]
+
+
+def unknowns_in(node: tree.Node) -> int:
+    return sum(isinstance(part, tree.Unknown) for part in tree.descend(node))
+
+
+@dataclass
+class Unknowns:
+    """Makes the unknowns of one result. `owner` is a rule's key, or with `ruled` unset a parameter's name.
+
+    `reach` says which combinations of the finite `parents` reach the result, and `prefix` tells it from
+    the other results of the same owner.
+    """
+
+    symbols: Symbols
+    owner: str
+    ruled: bool = True
+    parents: tuple[Parent, ...] = ()
+    reach: np.ndarray = field(default_factory=lambda: np.array(True))
+    prefix: str = ""
+    made: list[Parameter] = field(default_factory=list)
+    _argument: str = ""
+    _count: int | None = None
+
+    def enter(self, argument: str, node: tree.Node) -> None:
+        """Name the unknowns that follow after `argument`, with a number if `node` has several."""
+        self._argument, self._count = argument, 0 if unknowns_in(node) > 1 else None
+
+    def scalar(self, node: tree.Unknown, kind: str, start: Expr | None) -> Expr:
+        argument = self._argument
+        if self._count is not None:
+            self._count += 1
+            argument = f"{argument} {self._count}"
+        name = self.array(argument, kind, (), Cells.open(), node.span)
+        if start is not None:
+            self._set_start(self.symbols.parameters[name], start, node.span)
+        return Lookup(name, self.parents)
+
+    def array(self, argument: str, kind: Any, axes: tuple[Axis, ...], cells: Cells, span: Span) -> str:
+        """A parameter with `cells` for each combination of parents that reaches it. Gives its name."""
+        symbols = self.symbols
+        argument = f"{self.prefix} {argument}".strip()
+        while f"{self.owner}.{argument}" in symbols.parameters:
+            argument += "'"
+        axes = (*(Axis(str(parent), symbols.draft.domain(parent.variable)) for parent in self.parents), *axes)
+        shape = tuple(len(axis.domain) for axis in axes)
+        symbols.spend(
+            "table_cells", "cells of parameters", math.prod(shape), span, f"this unknown of `{self.owner}`"
+        )
+        reach = np.broadcast_to(self.reach.reshape(self.reach.shape + (1,) * cells.value.ndim), shape)
+        parameter = Parameter(
+            f"{self.owner}.{argument}",
+            kind,
+            axes,
+            np.where(reach, cells.value, filler(kind, shape)),
+            np.asarray(reach & cells.unknown),
+            np.where(reach, cells.start, np.nan),
+            span,
+            Owner(self.owner, argument) if self.ruled else None,
+        )
+        symbols.add_parameter(parameter)
+        self.made.append(parameter)
+        return parameter.name
+
+    def _set_start(self, parameter: Parameter, start: Expr, span: Span) -> None:
+        read = list(self.symbols.draft.reads(start))
+        if any(isinstance(p, Time) or (isinstance(p, Parent) and p not in self.parents) for p in read):
+            hint = "it may read constants, known parameters and finite parents"
+            raise Fault(
+                Code.NOT_CONSTANT, span, "a starting value cannot depend on `t` or a real parent", hint
+            )
+        varying = [parent in read for parent in self.parents]
+        shape = [size if varies else 1 for size, varies in zip(parameter.value.shape, varying)]
+        self.symbols.report.require("expansion", math.prod(shape), span, "this start has too many values")
+        for cell in np.ndindex(*shape):
+            block = (*(position if varies else slice(None) for position, varies in zip(cell, varying)), ...)
+            if parameter.unknown[block].any():
+                value = start_value(start, parameter.kind, span, self.symbols, dict(zip(self.parents, cell)))
+                parameter.start[block] = np.where(parameter.unknown[block], value, np.nan)
+
+    def check_identified(self, result: Result) -> None:
+        """Each combination of finite parents has unknowns of its own, which leaves nothing for the parents
+        to explain."""
+        if not self.made or not isinstance(result, Family | Weights):
+            return
+        own = {parameter.name for parameter in self.made}
+        parts = result.arguments if isinstance(result, Family) else [share for _, share in result.entries]
+        if isinstance(result, Weights) and result.others:
+            parts = [*parts, result.others]
+        for part in parts:
+            operands = [] if _is_plain(part) else list(_operands(part))
+            if any(isinstance(operand, Lookup) and operand.name in own for operand in operands):
+                tables = [
+                    operand for operand in operands if isinstance(operand, Lookup) and operand.name not in own
+                ]
+                operands += [index for index in walk(tuple(tables)) if isinstance(index, Parent)]
+            if parent := next((operand for operand in operands if operand in self.parents), None):
+                title = f"this `?` cannot be identified, because the result also computes with `{parent}`"
+                hint = f"a bare `?` is a separate unknown for each value of {parent}; name it, as in `param effect = ?`"
+                raise Fault(Code.UNIDENTIFIABLE, self.made[0].span, title, hint)
+
+
+def start_value(start: Expr, kind: str, span: Span, symbols: Symbols, parents: dict[Parent, int]) -> float:
+    try:
+        value = evaluate(start, replace(symbols.context, parents=parents))
+    except Undefined as cause:
+        raise Fault(
+            Code.UNDEFINED, span, f"this starting value is undefined: {cause}", "give a number"
+        ) from None
+    check_kind(value, kind, span, "this starting value")
+    return value
+
+
+def _is_plain(part: Expr) -> bool:
+    """A parent as it stands; a range's member is its position plus the range's start."""
+    if isinstance(part, Call) and part.function in ("+", "-") and isinstance(part.arguments[1], Number):
+        part = part.arguments[0]
+    return isinstance(part, Parent)
+
+
+def _operands(part: Expr) -> Iterator[Expr]:
+    """What an expression does arithmetic on. `rest` repeats the other entries, so it is left out."""
+    if isinstance(part, Choose):
+        for inner in (part.index, *part.options):
+            yield from _operands(inner)
+    elif isinstance(part, Call):
+        for inner in part.arguments if part.function != "rest" else ():
+            yield from _operands(inner)
+    else:
+        yield part

@@ -1,0 +1,130 @@
+"""Text to statements. A faulty line is reported and stepped over, so one run finds every syntax error."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+
+from lark import Lark, Token, UnexpectedToken
+from lark.lark import PostLex
+from lark.parsers.lalr_interactive_parser import InteractiveParser
+
+from ..errors import Span
+from .builder import Builder, Placed
+from .codes import Code
+from .lines import CLOSERS, Line, logical_lines
+from .mistakes import unexpected
+from .reporting import Fault, Reporter
+from .tree import Node, children
+
+
+@dataclass
+class Parsed:
+    """`unread` holds the words of the statements that could not be parsed: they may have declared anything."""
+
+    statements: list[Node] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    unread: set[str] = field(default_factory=set)
+
+
+class _KeepAll(PostLex):
+    """Lark drops the terminals that no rule takes, unless a post-lexer asks for them."""
+
+    always_accept = ("COMMENT", "STRAY")
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        return stream
+
+
+@cache
+def grammar() -> Lark:
+    text = files("trspn_dsl.grammar").joinpath("dbn.lark").read_text(encoding="utf-8")
+    return Lark(
+        text, parser="lalr", lexer="basic", keep_all_tokens=True, transformer=Builder(), postlex=_KeepAll()
+    )
+
+
+def normalised(text: str) -> str:
+    """The text as it is read from a file: no byte-order mark, and one kind of line end."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse(report: Reporter) -> Parsed:
+    parsed = Parsed()
+    statement: list[Line] = []
+    depth = 0
+    for line in logical_lines(grammar().lex("\n".join(report.lines))):
+        parsed.lines.append(line)
+        if statement or line.code:
+            statement.append(line)
+        depth += line.opens - line.closes - (not line.tokens)
+        if statement and depth <= 0:
+            node = _statement(statement, report)
+            if node:
+                parsed.statements.append(node)
+            else:
+                parsed.unread.update(token.value for line in statement for token in line.code)
+            statement, depth = [], 0
+    return parsed
+
+
+def _statement(lines: list[Line], report: Reporter) -> Node | None:
+    parser = grammar().parse_interactive("")
+    failed, skipping_to = False, None
+    for line in lines:
+        if line.unclosed:
+            bracket = line.unclosed
+            title, hint = f"this `{bracket}` is never closed", f"add the `{CLOSERS[bracket]}` that ends it"
+            report.add(Code.UNCLOSED, _placed(bracket, report.file).span, title, hint)
+            failed = True
+            if not line.tokens:
+                break
+        elif skipping_to is not None:
+            skipping_to = None if line.closes and line.depth <= skipping_to else skipping_to
+        elif line.code:
+            before = parser.copy(deepcopy_values=False)
+            try:
+                _feed(parser, line, report)
+            except Fault as fault:
+                report.add(fault.code, fault.span, fault.title, fault.hint)
+                failed, parser = True, before
+                skipping_to = line.depth if line.opens else None
+                if line.closes:
+                    break
+    if failed:
+        return None
+    with report.attempt():
+        (node,) = parser.feed_eof()
+        if sum(len(line.tokens) for line in lines) > report.limits.nesting:
+            _check_depth(node, report)
+        return node
+    return None
+
+
+def _feed(parser: InteractiveParser, line: Line, report: Reporter) -> None:
+    tokens = [_placed(token, report.file) for token in line.code]
+    last = tokens[-1].span
+    tokens.append(_placed(Token("NEWLINE", "\n", line=last.line, column=last.end_column), report.file))
+    depth = line.depth
+    for position, token in enumerate(tokens):
+        depth += (token.value in CLOSERS) - (token.value in (")", "]", "}"))
+        report.require("nesting", depth, token.span, "brackets nest too deeply here")
+        try:
+            parser.feed_token(token)
+        except UnexpectedToken:
+            raise unexpected(tokens, position, parser.accepts(), line.depth > 0) from None
+
+
+def _placed(token: Token, file: str) -> Placed:
+    placed = Placed("STRAY" if token.type == "NAME" and not token.isidentifier() else token.type, token.value)
+    line, column = token.line or 1, token.column or 1
+    placed.span = Span(file, line, column, line, column + len(token))
+    return placed
+
+
+def _check_depth(statement: Node, report: Reporter) -> None:
+    """Later stages recurse over the tree. A statement's own structure takes its first few levels."""
+    level, depth = [statement], -5
+    while level:
+        report.require("nesting", depth, level[0].span, "this expression nests too deeply")
+        level, depth = [child for node in level for child in children(node)], depth + 1
