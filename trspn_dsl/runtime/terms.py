@@ -84,7 +84,7 @@ class Term:
         for i, arc in enumerate(self.rule.parents):
             if self.opening and arc.lag == "prev":
                 positions[i] = 0 * positions[i]
-        return self.rule.evaluate(self.params, t, *positions[:-1])
+        return self.rule.evaluate(self.params, np.atleast_1d(t), *positions[:-1])
 
     def case(self, tile: Tile) -> np.ndarray:
         return combination(tile, self.given, self.given_sizes)

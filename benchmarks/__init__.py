@@ -1,0 +1,1 @@
+"""Benchmarks. Run each from the project's folder, as `python -m benchmarks.NAME`."""
