@@ -1,0 +1,186 @@
+"""Learning a model's unknowns from records: starts, their race, the climb, and what follows it."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..data.cohort import Records
+from ..data.dataset import Dataset
+from ..errors import DataError, Error
+from ..files import StrPath
+from ..network.bound import Bound
+from ..network.ir import Network
+from ..network.mixtures import split_network
+from . import symmetry
+from .climbing import Climber, Run, is_fault
+from .clustering import Guesser
+from .maximising import Settings
+from .options import Options, checked_options
+from .passes import Task
+from .restarts import GUESS_ROWS, RACE_ROWS, default_restarts, first_valid, is_spike, race
+from .result import Fit
+from .samples import sample_of
+from .splitting import choose_splits
+from .starts import given_values, neutral
+from .survey import recorded_rows, survey
+from .thresholds import landmarks, searched
+from .watching import Watcher, watching, with_estimates
+
+
+def fit(
+    bound: Bound,
+    data: Records,
+    restarts: int | None = None,
+    seed: int | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    prior: float | None = None,
+    split_leaves: bool | int = False,
+    progress: bool = False,
+    checkpoint: StrPath | None = None,
+    **others: Any,
+) -> Fit:
+    """Maximise the log-likelihood, plus `prior` pseudo-counts on each unknown probability.
+
+    A KeyboardInterrupt gives the best parameters so far, with a warning, as a fit that has not converged.
+    """
+    if others:
+        known = "restarts, seed, max_iter, tol, prior, split_leaves, progress and checkpoint"
+        raise Error(f"fit has no option '{next(iter(others))}'; its options are {known}")
+    options = checked_options(restarts, seed, max_iter, tol, prior, split_leaves)
+    if not data.rows:
+        raise DataError("the data has no rows to learn from")
+    means, floors = survey(bound.network, data)
+    task = Task(bound.network, data, Settings(options.prior, floors, data.rows))
+    with watching(progress, checkpoint) as watcher:
+        try:
+            return _Fitting(bound, options, means, watcher).result(task)
+        except KeyboardInterrupt:
+            if watcher.best is None:
+                raise
+    reached, run = watcher.best
+    warnings.warn(
+        "the fit was interrupted: these are the best parameters so far, and have not converged", stacklevel=3
+    )
+    task = replace(reached, data=data)
+    return Fit(with_estimates(bound, task, run, run.point.theta, False), task, run, interrupted=True)
+
+
+@dataclass(frozen=True)
+class _Fitting:
+    bound: Bound
+    options: Options
+    means: Mapping[str, float]
+    watcher: Watcher
+
+    def result(self, task: Task) -> Fit:
+        network, data = task.network, task.data
+        given = given_values(self.bound, task.problem.layout)
+        latent = [name for name in network.named("hidden") if name not in data.evidence]
+        for name in latent:
+            given = symmetry.untied(network, given, neutral(task.problem, given), name, self.means)
+        restarts = self.options.restarts or default_restarts(network, data, given)
+        run = self._first(task, given, restarts)
+        if task.problem.exact and self.options.components == 1 and not np.isnan(given).any():
+            # The last step cannot fail, so its E-step waits until someone asks for the likelihood.
+            self._climb(task, run, self.options.max_iter - 1)
+            if not run.converged and run.iterations < self.options.max_iter:
+                model = with_estimates(self.bound, task, run, run.point.step.theta, False)
+                return Fit(model, task, run, restarts, ahead=True)
+        self._climb(task, run, self.options.max_iter)
+        for name in latent:
+            run = self._ordered(task, run, given, name)
+        if self.options.components > 1 and not network.splits:
+            task, run = self._split(task, run)
+        converged = (run.converged and not run.blocked) or not task.problem.free_parameters
+        return Fit(with_estimates(self.bound, task, run, run.point.theta, converged), task, run, restarts)
+
+    def _first(self, task: Task, given: np.ndarray, restarts: int) -> Run:
+        """The run to carry on with, at a point that is valid for all of the data."""
+        thetas = [neutral(task.problem, given)]
+        if restarts > 1 or np.isnan(given[task.problem.read]).any():
+            watcher = self.watcher if isinstance(task.data, Dataset) else None
+            arguments = task.network, task.settings, given, replace(self.options, restarts=restarts), watcher
+            winner = next(task.data.thin(RACE_ROWS).map(race, *arguments))
+            if winner.run:
+                return winner.run
+            thetas = winner.thetas
+        run = first_valid(task, thetas) or _refuse(task, thetas[-1], np.isnan(given).any())
+        self.watcher.note(task, run, "all of the data")
+        return run
+
+    def _climb(self, task: Task, run: Run, iterations: int) -> None:
+        climber = Climber(task.point, task.maximiser, self.options.tolerance(task.data.rows))
+        while run.iterations < iterations:
+            if not run.converged:
+                climber.iterate(run)
+            elif not self._jumped(task, run, climber.tol):
+                break
+            self.watcher.note(task, run, "all of the data")
+
+    def _jumped(self, task: Task, run: Run, tol: float) -> bool:
+        """Move the unknowns that have no gradient, if other values do better."""
+        if not task.problem.stepwise:
+            return False
+
+        def score(theta: np.ndarray) -> float:
+            found = first_valid(task, [theta])
+            return found.point.objective if found else -np.inf
+
+        marks = next(task.data.thin(GUESS_ROWS).map(_landmarks, task.network, task.problem.stepwise))
+        point = task.point(searched(task.problem.layout, run.point.theta, marks, score))
+        if point.objective <= run.point.objective + tol:
+            return False
+        run.behind = None
+        run.accept(point, tol)
+        return True
+
+    def _ordered(self, task: Task, run: Run, given: np.ndarray, hidden: str) -> Run:
+        """The run with interchangeable states sorted, if the data confirms that they are interchangeable."""
+        network, point = task.network, run.point
+        order = symmetry.stable_order(network, point.theta, given, hidden, self.means)
+        cells = symmetry.relabelling(network, symmetry.state_axes(network, hidden), order)
+        moved = None if (np.diff(cells) > 0).all() else first_valid(task, [point.theta[cells]])
+        if moved and abs(moved.point.objective - point.objective) <= 1e-9 * (1 + abs(point.objective)):
+            return replace(run, point=moved.point, behind=None)
+        return run
+
+    def _split(self, task: Task, run: Run) -> tuple[Task, Run]:
+        """Mixtures in place of the leaves where they lower BIC."""
+        arguments = task.network, task.settings, run.point.theta, self.options
+        splits, values = next(task.data.thin(RACE_ROWS).map(choose_splits, *arguments))
+        wider = replace(task, network=split_network(task.network, splits))
+        if not splits or not (trial := first_valid(wider, [wider.problem.layout.pack(values)])):
+            return task, run
+        self._climb(wider, trial, self.options.max_iter)
+        added = wider.problem.free_parameters - task.problem.free_parameters
+        gain = trial.point.log_likelihood - run.point.log_likelihood
+        sound = is_spike(task.problem, run.point.step) or not is_spike(wider.problem, trial.point.step)
+        worth = 2 * gain > added * np.log(recorded_rows(task.network, task.data))
+        return (wider, trial) if sound and worth else (task, run)
+
+
+def _landmarks(part: Dataset, network: Network, names: Sequence[str]) -> dict[str, np.ndarray]:
+    guesser = Guesser(network, sample_of(network, part, GUESS_ROWS))
+    return {name: landmarks(network, guesser, name) for name in names}
+
+
+def _refuse(task: Task, theta: np.ndarray, drawn: bool) -> NoReturn:
+    """Say why no start will do."""
+    whose = "every starting value that was tried" if drawn else "the starting values"
+    try:
+        list(task.data.map(_raise_impossible, task.network, task.problem.layout.params(theta)))
+    except Error as error:
+        if is_fault(error) and "blank" not in str(error):
+            raise Error(f"{error}. That is so at {whose}; give valid ones in the spec, as ?(0.1)") from None
+        raise
+    raise DataError(f"the likelihood is not finite at {whose}; the data may hold values too large to square")
+
+
+def _raise_impossible(part: Dataset, network: Network, params: Mapping[str, np.ndarray]) -> None:
+    from ..inference.engine import engine_of
+
+    engine_of(network).filter(part, params, ())
