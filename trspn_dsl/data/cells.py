@@ -79,7 +79,12 @@ class Spellings:
         cuts, start = self.variable.cuts, self.domain.start
         if self.domain.kind != "labels" and not cuts:
             last = start + len(self.domain) - 1
-            if numbers.dtype.kind != "f" and start <= numbers.min(initial=start) and numbers.max() <= last:
+            if (
+                numbers.dtype.kind != "f"
+                and len(numbers)
+                and start <= numbers.min()
+                and numbers.max() <= last
+            ):
                 return (numbers - np.int64(start) if start else numbers).astype(self.dtype)
             member = (numbers >= start) & (numbers <= last) & (numbers == np.floor(numbers))
             return np.where(member, numbers - np.float64(start), np.isnan(numbers) + UNKNOWN).astype(
@@ -109,7 +114,7 @@ class Spellings:
             numbers, _ = parse_numbers(table, column, pa.chunked_array([rest], pa.string()), codes)
             read = np.flatnonzero(~np.isnan(numbers))
             positions[read] = self._of_numbers(numbers[read])
-            for i in np.flatnonzero(positions == UNKNOWN) if many_numbers else ():
+            for i in np.flatnonzero(positions == UNKNOWN).tolist() if many_numbers else ():
                 positions[i] = self.loose.get(folded(texts[i]), UNKNOWN)
         return positions
 

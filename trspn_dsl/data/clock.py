@@ -44,7 +44,8 @@ class Clock:
         shared = self.origins is None or (self.origins == self.origins[0]).all()
         if shared and self.within_month is None:
             return t, self._times(0, np.arange(t.max() + 1))
-        return self._times(subjects, t).factorize(sort=True)
+        codes, times = self._times(subjects, t).factorize(sort=True)
+        return codes, pd.Index(times)
 
     def shown(self, subject: int, t: int) -> str:
         return str(self._times(subject, np.array([t]))[0])

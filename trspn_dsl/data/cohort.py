@@ -76,8 +76,7 @@ class Cohort:
         before = np.cumsum([0, *(part.subjects for part in self.outlines)])
         pieces = [
             self.workers.keep(_every, [part], int(-first % every), every)
-            for part, first, next_first in zip(self.parts, before, before[1:])
-            if -first % every < next_first - first
+            for part, first in zip(self.parts, before)
         ]
         sample = self.workers.keep(concatenate, pieces)
         return Cohort(self.workers, [sample], list(self.workers.run(outline, [[sample]])))

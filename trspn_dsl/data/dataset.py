@@ -90,12 +90,10 @@ class Dataset:
         """The data's own terms for pairs of a subject's position and a slice, which may be past its end."""
         import pandas as pd
 
-        ids = self.subjects
+        ids, owners = self.subjects, subjects
         if not ids.is_unique:
-            codes, ids = ids.factorize()
-            owners = codes[subjects]
-        else:
-            owners = subjects
+            ids = ids.unique()
+            owners = ids.get_indexer(self.subjects)[subjects]
         ticks, times = self.clock.levels(subjects, t)
         names = [self.id_name, self.clock.name]
         return pd.MultiIndex([ids, times], [owners, ticks], names=names, verify_integrity=False)  # type: ignore[list-item]

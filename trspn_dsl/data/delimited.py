@@ -137,8 +137,8 @@ def _read_irregular(
             f"{path}:{line}: this row has {count} cell{'s' * (count != 1)}, and the header on line "
             f"{title + 1} has {width}{others(len(ragged) - 1)}; {remedy}"
         )
-    cells = [[row[i].encode(errors="surrogateescape") for row in rows] for i in range(max(width, 1))]
-    return names, [pa.chunked_array([column], pa.binary()) for column in cells], np.array(marks, np.int64)
+    columns = [[row[i].encode(errors="surrogateescape") for row in rows] for i in range(max(width, 1))]
+    return names, [pa.chunked_array([column], pa.binary()) for column in columns], np.array(marks, np.int64)
 
 
 def _records(

@@ -11,7 +11,7 @@ from .listing import quoted
 from .rows import Rows
 from .schema import Options
 from .table import option, refuse_rows
-from .times import Step, Times, parse_origin, parse_step
+from .times import Step, Times, likely_step, parse_origin, parse_step
 
 
 def place_rows(rows: Rows, options: Options, reads_time: bool) -> tuple[np.ndarray, Clock]:
@@ -37,7 +37,8 @@ def place_rows(rows: Rows, options: Options, reads_time: bool) -> tuple[np.ndarr
         if (early := values < origins[0] - _slack(values, step)).any():
             _refuse(rows, early, f"is before the origin, {options.origin}")
 
-    within = None
+    within: np.ndarray | None = None
+    off: np.ndarray | None
     if step.months:
         t, origins, within, off = _count_months(values, origins, int(step.size), rows)
     else:
@@ -79,14 +80,14 @@ def _step(rows: Rows, times: Times, options: Options) -> Step:
     if times.kind != "number":
         cause = f"is a {times.kind}, so the length of a slice must be given"
         first = np.arange(len(times.values)) == 0
-        _refuse(rows, first, cause, f"for example, pass {option('step', _likely_step(rows, times))}")
+        _refuse(rows, first, cause, f"for example, pass {option('step', likely_step(times, rows.subjects))}")
     if times.values.dtype.kind == "f":
         cause = "is a fraction, so the length of a slice must be given"
         _refuse(
             rows,
             times.values % 1 != 0,
             cause,
-            f"for example, pass {option('step', _likely_step(rows, times))}",
+            f"for example, pass {option('step', likely_step(times, rows.subjects))}",
         )
     if options.gap != 1 and (gap := common_gap(rows)) > 1:
         gap = options.gap or gap
@@ -98,17 +99,6 @@ def _step(rows: Rows, times: Times, options: Options) -> Step:
             f"pass {option('step', str(gap))} if that is one slice, or --step 1 if slices were skipped",
         )
     return Step(1)
-
-
-def _likely_step(rows: Rows, times: Times) -> str:
-    gaps = times.values - per_subject(np.minimum, times.values, rows)[rows.subjects]
-    least = gaps[gaps > 0].min().item() if gaps.any() else (1 if times.kind == "number" else DAY)
-    if times.kind == "number":
-        return f"{least:.6g}"
-    if 28 * DAY <= least <= 31 * DAY and (gaps % least).any():
-        return "1month"
-    units = {"d": DAY, "h": DAY // 24, "min": 60_000_000, "s": 1_000_000, "us": 1}
-    return next(f"{least // size}{unit}" for unit, size in units.items() if least % size == 0)
 
 
 def _refuse(rows: Rows, wrong: np.ndarray, cause: str, remedy: str = "") -> NoReturn:

@@ -35,7 +35,9 @@ class Header:
     extras: Mapping[str, int]
 
 
-class _Names:
+class Names:
+    """A table's column names, to be found whatever their case. `spare` are those that nothing has claimed."""
+
     def __init__(self, table: Table, reserved: Collection[str]) -> None:
         self.table = table
         self.exact: dict[str, list[int]] = {}
@@ -83,7 +85,7 @@ def match_header(
 ) -> Header:
     """The variables in `needed` must have a column. An empty `id` or `time` says that there is none."""
     wanted = {variable.column.strip() for variable in variables}
-    names = _Names(table, wanted | {id or "id", time or "t", *keep})
+    names = Names(table, wanted | {id or "id", time or "t", *keep})
     found = {v.name: i for v in variables if (i := names.find(v.column)) is not None}
     keys = {}
     for key, given, default in (("id", id, "id"), ("time", time, "t")):
@@ -105,13 +107,13 @@ def match_header(
     )
     extras = {}
     for name in keep:
-        if (place := _Names(table, ()).find(name)) is None:
+        if (place := Names(table, ()).find(name)) is None:
             raise names.missing(name, "to group subjects by")
         extras[name] = place
     return Header(keys["id"], keys["time"], found, extras)
 
 
-def _without_column(names: _Names, variable: Variable) -> None:
+def _without_column(names: Names, variable: Variable) -> None:
     """A column may be left out only where the spec gives its blanks a meaning, and no typo is likely."""
     if variable.default is None or names.nearest(variable.column):
         remedy = f'. To read another column, declare {variable.name} with: from "COLUMN"'
@@ -123,7 +125,7 @@ def _without_column(names: _Names, variable: Variable) -> None:
     )
 
 
-def _refuse_lookalikes(names: _Names, keys: list[str]) -> None:
+def _refuse_lookalikes(names: Names, keys: list[str]) -> None:
     faults = []
     for key in keys:
         if similar := lookalikes(key, list(names.spare.values())):

@@ -19,7 +19,7 @@ def read_ids(table: Table, column: int | None) -> tuple[np.ndarray, pd.Index]:
     if cells.dtype.kind in "iu" and (isinstance(cells.dtype, np.dtype) or not cells.hasnans):
         return _integer_ids(plain_numbers(cells))
     try:
-        codes, distinct = pd.factorize(cells.values)
+        codes, distinct = pd.factorize(cells.values)  # type: ignore[arg-type]
     except (TypeError, pa.ArrowException):
         table.refuse(column, np.ones(table.rows, bool), "cannot name a subject")
     ids = pd.Series(
@@ -38,7 +38,7 @@ def read_ids(table: Table, column: int | None) -> tuple[np.ndarray, pd.Index]:
     if blank.any():
         table.refuse(column, blank, "names no subject", "every row needs one")
     ranks, ordered = ids.factorize(sort=True)
-    return ranks[codes], ordered
+    return ranks[codes], pd.Index(ordered)
 
 
 def _integer_ids(values: np.ndarray) -> tuple[np.ndarray, pd.Index]:

@@ -52,7 +52,7 @@ def as_text(cells: pd.Series) -> pa.ChunkedArray:
 def factorized(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
     """A code for each cell, -1 for a blank, and the text of each code."""
     try:
-        codes, distinct = pd.factorize(cells.values)
+        codes, distinct = pd.factorize(cells.values)  # type: ignore[arg-type]
     except (TypeError, pa.ArrowException):  # Lists and the like cannot be hashed.
         codes, distinct = pd.factorize(cells.map(str, na_action="ignore").to_numpy(object))
     return codes, [cell if type(cell) is str else cell_text(cell) for cell in distinct.tolist()]

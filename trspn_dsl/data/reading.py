@@ -81,6 +81,8 @@ def parquet_table(path: Path, rows: range | None = None) -> Table:
 
     with ParquetFile(path) as file:
         metadata, schema = file.metadata, file.schema_arrow
+    # pandas stores a nameless index under such a name.
+    schema = pa.schema(field for field in schema if not field.name.startswith("__index_level_"))
     wanted = range(metadata.num_rows) if rows is None else rows
     starts = [0, *accumulate(metadata.row_group(i).num_rows for i in range(metadata.num_row_groups))]
     groups = range(bisect_right(starts, wanted.start) - 1, bisect_left(starts, wanted.stop))

@@ -139,7 +139,7 @@ def join_rows(pieces: Sequence[Rows]) -> Rows:
             )
     return replace(
         first,
-        ids=ids,
+        ids=pd.Index(ids),
         subjects=np.concatenate([own[piece.subjects] for own, piece in zip(own_ranks, pieces)]),
         times=first.times and replace(first.times, values=np.concatenate([own.values for own in times])),
         columns=joined_columns([(piece.columns, len(piece.subjects)) for piece in pieces]),

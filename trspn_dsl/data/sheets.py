@@ -80,7 +80,7 @@ def write_sheet(parts: Iterable[pd.DataFrame], path: Path) -> None:
                     f"a sheet holds {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns, and this table is "
                     "larger; write .csv or .parquet"
                 )
-            for row in chain(header, part.astype(object).where(part.notna(), None).to_numpy()):
+            for row in header + part.astype(object).where(part.notna(), None).to_numpy().tolist():
                 sheet.append([_cell(sheet, value) for value in row])
     except IllegalCharacterError:
         raise Error(

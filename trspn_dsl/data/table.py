@@ -48,7 +48,7 @@ class Table:
 
 def refuse_rows(lines: Lines, column: str, wrong: np.ndarray, cause: str, remedy: str = "") -> NoReturn:
     place = f"{lines.place(int(wrong.argmax()))}, column {quoted(column)}"
-    raise DataError(f"{place}: {cause}{others(np.count_nonzero(wrong) - 1)}{'; ' * bool(remedy)}{remedy}")
+    raise DataError(f"{place}: {cause}{others(int(wrong.sum()) - 1)}{'; ' * bool(remedy)}{remedy}")
 
 
 def others(count: int) -> str:
@@ -65,7 +65,7 @@ def cell_text(cell: object) -> str:
     """A cell of any type as it would be typed."""
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
-    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(cell) < 2**53:
+    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(float(cell)) < 2**53:
         return str(int(cell))
     return "" if cell is None else str(cell)
 

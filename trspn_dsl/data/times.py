@@ -70,7 +70,10 @@ def read_times(table: Table, column: int) -> Times:
     moments = _parse_moments(table, column, codes, texts)
     if moments.hasnans:
         table.refuse(
-            column, moments.isna()[codes], "is not a number or a date", "write dates as 2024-01-31 08:00"
+            column,
+            np.asarray(moments.isna())[codes],
+            "is not a number or a date",
+            "write dates as 2024-01-31 08:00",
         )
     return _moments(moments[codes])
 
@@ -136,6 +139,24 @@ def _year_first(table: Table, column: int, codes: np.ndarray, texts: list[str]) 
         rewritten(match, *parts) if match else text
         for text, match, *parts in zip(texts, matches, days, months)
     ]
+
+
+def likely_step(times: Times, subjects: np.ndarray) -> str:
+    """A step to suggest: the common factor of the gaps within subjects, or else the least of them."""
+    order = np.lexsort([times.values, subjects])
+    gaps = np.diff(times.values[order])[subjects[order][1:] == subjects[order][:-1]]
+    gaps = gaps[gaps > 0]
+    if not len(gaps):
+        return "1" if times.kind == "number" else "1d"
+    if gaps.dtype.kind == "f":
+        return f"{gaps.min():.6g}"
+    factor = int(np.gcd.reduce(gaps))
+    if times.kind == "number":
+        return str(factor)
+    if factor < 28 * DAY <= gaps.min() <= 31 * DAY:
+        return "1month"
+    units = {"d": DAY, "h": DAY // 24, "min": 60_000_000, "s": 1_000_000, "us": 1}
+    return next(f"{factor // size}{unit}" for unit, size in units.items() if factor % size == 0)
 
 
 def parse_step(step: Any, times: Times, name: str) -> Step:

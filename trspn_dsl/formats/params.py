@@ -14,6 +14,7 @@ from ..network.estimates import Estimates
 from ..network.ir import Network, Parameter, Source, Split
 from .params_cells import nested, support_axes, with_unknowns
 from .params_reading import FORMAT, VERSION, read_file, read_mapping
+from .params_settings import set_name
 from .params_yaml import Inline, read_yaml, yaml_text
 
 _PREAMBLE = """\
@@ -28,11 +29,8 @@ def save_params(bound: Bound, path: StrPath) -> None:
 
 def params_text(bound: Bound) -> str:
     network = bound.network
-    fixed = {
-        name: v
-        for name, v in network.source.settings.items()
-        if name in {**network.parameters, **network.formulas}
-    }
+    changeable = network.parameters.keys() | network.formulas.keys()
+    fixed = {key: value for key, value in network.source.settings.items() if set_name(key) in changeable}
     named: dict[str, Any] = {}
     rules: dict[str, dict[str, Any]] = {}
     for parameter in network.parameters.values():
@@ -54,8 +52,11 @@ def params_text(bound: Bound) -> str:
         "splits": [_split(network, split) for split in network.splits],
         "parameters": named,
         "variables": rules,
+        "history": tuple(map(float, bound.estimates.history)),
     }
-    return _PREAMBLE + yaml_text({key: part for key, part in document.items() if part not in (None, {}, [])})
+    return _PREAMBLE + yaml_text(
+        {key: part for key, part in document.items() if part not in (None, {}, [], ())}
+    )
 
 
 def _entry(parameter: Parameter, bound: Bound) -> dict[str, Any]:

@@ -107,11 +107,11 @@ class Cells:
         where = ", ".join(f"{axis.title}={axis.domain.labels[i]}" for axis, i in zip(self.axes, cell))
         return Error(f"{place_of(*place)}: {self.name}{f' at {where}' * bool(where)} {cause}")
 
-    def refuse(self, wrong: np.ndarray, cause: str, shown: np.ndarray | None = None) -> None:
+    def refuse(self, wrong: np.ndarray | np.bool_, cause: str, shown: np.ndarray | None = None) -> None:
         """Stop if any cell is `wrong`. A `{}` in `cause` stands for that cell of `shown`."""
         if np.any(wrong):
             cell = tuple(np.argwhere(wrong)[0].tolist())
-            more = np.count_nonzero(wrong) - 1
+            more = int(np.sum(wrong)) - 1
             cause = cause if shown is None else cause.format(f"{shown[cell]:.10g}")
             raise self.fault(cell, cause + f" (and {more:,} more like it)" * bool(more))
 
@@ -124,12 +124,15 @@ class Cells:
         self.axes, self._places = axes, {(): self._places[()]}
 
 
-def checked_values(parameter: Parameter, cells: Cells, complete: bool) -> np.ndarray:
-    """The parameter's whole array. A `complete` source must speak of every unknown cell, and of no other."""
+def checked_values(parameter: Parameter, cells: Cells, complete: bool, yields: bool) -> np.ndarray:
+    """The parameter's whole array. A `complete` source must speak of every unknown cell, and of no other.
+
+    One that `yields` to `set` may hold values for the cells that have since been fixed.
+    """
     unknown, read = parameter.unknown, cells.values
     if complete:
         cells.refuse(unknown & ~cells.given, "has no value here; give one, or '?' to leave it unknown")
-    if complete or parameter.owner is None:
+    if not yields and (complete or parameter.owner is None):
         clash = cells.singly & ~unknown & ~np.isclose(read, parameter.value, rtol=1e-9, atol=0)
         cells.refuse(clash, "has a value here, but the spec has no unknown there")
     values = np.where(unknown, read, parameter.value)
@@ -142,7 +145,7 @@ def checked_values(parameter: Parameter, cells: Cells, complete: bool) -> np.nda
         open_cells = np.isnan(values)
         partly = open_cells.any(inner) & (unknown & ~open_cells).any(inner)
         cells.refuse(partly, "has values for only some of its cells; give all of them or none")
-        filled = unknown.any(inner) & ~open_cells.any(inner)
+        filled = np.asarray(unknown.any(inner) & ~open_cells.any(inner))
         return (_checked_rows if parameter.kind == "dist" else _checked_matrices)(
             values, unknown, filled, cells
         )
@@ -162,7 +165,7 @@ def _checked_rows(values: np.ndarray, unknown: np.ndarray, filled: np.ndarray, c
 def _checked_matrices(
     values: np.ndarray, unknown: np.ndarray, filled: np.ndarray, cells: Cells
 ) -> np.ndarray:
-    matrices = np.where(np.asarray(filled)[..., None, None], values, np.eye(values.shape[-1]))
+    matrices = np.where(filled[..., None, None], values, np.eye(values.shape[-1]))
     diagonals = np.diagonal(matrices, axis1=-2, axis2=-1)
     cells.refuse((diagonals <= 0).any(-1), "must have positive variances")
     # As correlations, so that members on very different scales are judged alike.

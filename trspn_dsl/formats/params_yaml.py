@@ -6,8 +6,15 @@ from typing import Any
 
 import yaml
 
+from ..data.listing import quoted
 from ..errors import Error
 from ..limits import Limits
+
+_MAP, _LIST = "tag:yaml.org,2002:map", "tag:yaml.org,2002:seq"
+
+
+class Quoted(str):
+    """A scalar in quotes, which is a label wherever it could also be a number."""
 
 
 class Section(dict[str, Any]):
@@ -24,6 +31,13 @@ def place_of(mapping: object, key: object = None) -> str:
     if not isinstance(mapping, Section):
         return "params"
     return f"{mapping.file}:{mapping.lines[key]}" if key in mapping.lines else mapping.place
+
+
+def section_of(holder: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    section = holder.get(key, {})
+    if not isinstance(section, Mapping):
+        raise Error(f"{place_of(holder, key)}: {key} must hold 'name: value' lines, not {quoted(section)}")
+    return section
 
 
 def read_yaml(text: str, file: str, limits: Limits) -> Any:
@@ -44,24 +58,28 @@ def _require_tree(text: str, file: str, limits: Limits) -> None:
     for event in yaml.parse(text, yaml.CBaseLoader):
         if isinstance(event, yaml.CollectionStartEvent):
             depth += 1
-            limits.require("nesting", depth, f"{file}:{event.start_mark.line + 1}: this nests {depth} deep")
+            limits.require("nesting", depth, f"{file}:{_line(event)}: this nests {depth} deep")
         elif isinstance(event, yaml.CollectionEndEvent):
             depth -= 1
         elif isinstance(event, yaml.AliasEvent):
             raise Error(
-                f"{file}:{event.start_mark.line + 1}: a parameter file takes no YAML alias; write out the "
+                f"{file}:{_line(event)}: a parameter file takes no YAML alias; write out the "
                 f"value of *{event.anchor}, or tie the unknowns with `param` in the spec"
             )
 
 
-def _plain(node: yaml.Node | None, file: str) -> Any:
+def _line(part: Any) -> int:
+    return part.start_mark.line + 1
+
+
+def _plain(node: Any, file: str) -> Any:
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, file) for item in node.value]
     if not isinstance(node, yaml.MappingNode):
-        return "" if node is None else node.value
-    section = Section(f"{file}:{node.start_mark.line + 1}", file)
+        return "" if node is None else Quoted(node.value) if getattr(node, "style", None) else node.value
+    section = Section(f"{file}:{_line(node)}", file)
     for key, value in node.value:
-        line = key.start_mark.line + 1
+        line = _line(key)
         if not isinstance(key, yaml.ScalarNode):
             raise Error(f"{file}:{line}: a key must be one name or label; put quotes round it")
         if key.value in section:
@@ -83,7 +101,6 @@ class _Dumper(yaml.CSafeDumper):
 
 _Dumper.add_representer(Inline, lambda dumper, data: dumper.represent_mapping(_MAP, data, flow_style=True))
 _Dumper.add_representer(tuple, lambda dumper, data: dumper.represent_sequence(_LIST, data, flow_style=True))
-_MAP, _LIST = "tag:yaml.org,2002:map", "tag:yaml.org,2002:seq"
 
 
 def yaml_text(document: Mapping[str, Any]) -> str:
