@@ -39,6 +39,11 @@ def compiled_layout(network: Network) -> Layout:
     return _LAYOUTS[network]
 
 
+def compiled_terms(network: Network) -> Layout:
+    """A layout with no state, for the rewards and conditions of a network that need not be plannable."""
+    return execute(_model_source(network, Reduction((), (), (), frozenset())), "terms").LAYOUT
+
+
 class _Terms:
     """Writes the function of each reward, `observe` and `require`, and its entry in the layout."""
 

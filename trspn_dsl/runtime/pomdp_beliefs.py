@@ -87,7 +87,7 @@ def updated(
         same = np.flatnonzero(actions == action)
         for rows in np.array_split(same, 1 + len(same) * process.states.all.cells // (1 << 18)):
             told = {name: weights[rows] for name, weights in evidence.items() if not weights[rows].all()}
-            for visible, block in _blocks(process, beliefs[rows]):
+            for visible, block in _blocks(process, beliefs[rows]) if t >= 0 else [(0, beliefs[rows])]:
                 joint[rows] += process.condition(t, visible, action, block, told)
     probability = joint.sum(axis=1)
     if not probability.all():

@@ -119,14 +119,14 @@ class Tables:
             table = interval_table(table, list(map(self._borders, reader.children)), self.algebra.guard)
         return self.algebra.factor([*axes, *outcomes], table)
 
-    def _typed(self, reader: Rule | Term, values: Sequence[Any]) -> list[np.ndarray]:
+    def typed(self, reader: Rule | Term, values: Sequence[Any]) -> list[np.ndarray]:
         kinds = [np.intp if self._sizes[arc.variable] else float for arc in reader.parents]
         return [np.asarray(value, kind) for value, kind in zip(values, kinds)]
 
     def _extents(self, rule: Rule, t: int, values: Sequence[Any], count: int) -> tuple[int, ...]:
         """The shape that the rule's result really has, which is 1 along each parent that it does not read."""
         with np.errstate(all="ignore"):
-            cases = rule.cases(self.params, np.asarray(t, float), *self._typed(rule, values))
+            cases = rule.cases(self.params, np.asarray(t, float), *self.typed(rule, values))
         matched = first_match(cases)
         shapes = (np.shape(cases[number].result)[:-1] for number in np.unique(matched))
         return np.broadcast_shapes((1,) * count, matched.shape, *shapes)
@@ -139,7 +139,7 @@ class Tables:
 
     def amount(self, term: Term, t: int, values: Sequence[Any]) -> np.ndarray:
         """A term's number at each point of arrays that broadcast."""
-        parents = self._typed(term, values)
+        parents = self.typed(term, values)
         with np.errstate(all="ignore"):
             result = np.asarray(term.function(self.params, np.asarray(t, float), *parents), float)
         if np.isfinite(result).all():
