@@ -38,7 +38,7 @@ def tasks(w: Workload) -> Tasks:
         return p["start"], p["moves"][0] if record["u"] is None else p["moves"][record["u"][1:]], logs
 
     def statistics(p: dict, batch: dict) -> dict:
-        posterior = jax.vmap(lambda r: hmm_smoother(*chain(p, r), compute_trans_probs=False))(batch)
+        posterior = jax.vmap(lambda r: hmm_smoother(*chain(p, r)))(batch)
         weights, predicted = posterior.smoothed_probs * batch["live"][..., None], posterior.predicted_probs
         before, ratio = (
             posterior.filtered_probs[:, :-1],
@@ -89,7 +89,7 @@ def tasks(w: Workload) -> Tasks:
             lambda parts: sum(np.asarray(part, float).sum() for part in parts),
         ),
         "smoothing": (
-            each(lambda *a: hmm_smoother(*a, compute_trans_probs=False).smoothed_probs),
+            each(lambda *a: hmm_smoother(*a).smoothed_probs),
             lambda parts: w.first_chain(by_row(parts)),
         ),
         "decoding": (each(hmm_posterior_mode), lambda parts: np.unravel_index(by_row(parts), w.shape)[0]),

@@ -72,7 +72,10 @@ class Body:
             sweep = Sweep(stage, ring, self.lanes, entries, lost, keep=keep)
             return sweep, sweep.exits[..., self.before], self._disagreements(sweep, joints)
 
-        warm = Sweep(stage, ring, self.lanes, self.entries, start=self.lanes.longest - _WARM_UP)
+        # A guess rules out no state, so a lane that runs out of mass would do so from its true start too.
+        warm = Sweep(
+            stage, ring, self.lanes, ring.ones(*self.entries.shape), start=self.lanes.longest - _WARM_UP
+        )
         self.sweep = _settle(attempt, warm.exits[..., self.before], self._scan_forward)
 
     def _by_lane(self, by_subject: np.ndarray, otherwise: Any) -> np.ndarray:
