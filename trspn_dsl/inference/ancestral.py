@@ -29,12 +29,12 @@ def draw_records(
     `fixed` maps a name to floats that broadcast to (subjects, length), with NaN where its rule is to be
     followed. It must set each input and rule-less action wherever that is read; elsewhere it comes out blank.
     """
-    blank = {name: np.nan for name in network.given}
+    blank = dict.fromkeys(network.given, np.nan)
     fixed = {
         name: np.atleast_2d(np.asarray(value, float)) for name, value in {**blank, **(fixed or {})}.items()
     }
     chain = _chained(network)
-    stepper = Stepper(network, params, chain)
+    stepper = Stepper(network, params, chain, length)
     records = {name: np.empty((subjects, length), _dtype(network, name)) for name in network.variables}
     for name, values in stepper.given(fixed).items():
         records[name][:] = values
@@ -47,7 +47,7 @@ def draw_records(
             {name: v if len(v) == 1 else v[block] for name, v in fixed.items() if name in read},
             rng,
         )
-    _draw_leaves(Stepper(network, params, set(network.variables) - chain), records, fixed, rng)
+    _draw_leaves(Stepper(network, params, set(network.variables) - chain, length), records, fixed, rng)
     return records
 
 

@@ -14,6 +14,7 @@ from ..network.ir import Network, Variable
 from ..network.rulecode import RuleWriter
 from ..runtime.rules import Params
 from .ancestral import draw_records
+from .operating import params_after
 from .settings import Schedule, generator, schedule, unset_error, whole_number, with_defaults
 from .stepping import Arrays
 
@@ -28,9 +29,7 @@ def sample(
     rng = generator(seed)
     settings = with_defaults(network, schedule(network, do, length, subjects, rng))
     _require_settings(network, settings, length, hidden)
-    whole = {name for name, values in settings.items() if not np.isnan(values).any()}
-    followed = [rule for rule in network.rules.values() if not whole.issuperset(rule.children)]
-    params = bound.fitted_params(sorted({name for rule in followed for name in network.parameters_of(rule)}))
+    params = params_after(bound, settings)
     records = draw_records(network, params, subjects, length, rng, settings)
     shown = {
         name: None for name, variable in network.variables.items() if hidden or variable.role != "hidden"

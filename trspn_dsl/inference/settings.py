@@ -3,7 +3,7 @@
 Values are floats throughout: a position for a finite variable, and NaN where nothing is set.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
@@ -34,6 +34,21 @@ def variable_named(network: Network, name: Any) -> Variable:
     nearest = get_close_matches(str(name), network.variables, n=1)
     hint = f"did you mean '{nearest[0]}'?" if nearest else f"it has {', '.join(list(network.variables)[:20])}"
     raise Error(f"{network.name} has no variable {name!r}; {hint}")
+
+
+def chosen_names(network: Network, variables: Any, default: Sequence[str]) -> tuple[str, ...]:
+    """One name or several, checked. The name of an array stands for its members."""
+    if variables is None:
+        return tuple(default)
+    names: list[str] = []
+    for name in (
+        variables if isinstance(variables, Iterable) and not isinstance(variables, str) else [variables]
+    ):
+        members = [member for member in network.variables if member.startswith(f"{name}[")]
+        names += members or [variable_named(network, name).name]
+    if not names:
+        raise Error("name at least one variable")
+    return tuple(dict.fromkeys(names))
 
 
 def cell_named(network: Network, key: Any) -> tuple[Variable, int | None]:

@@ -14,13 +14,13 @@ import numpy as np
 from ..network.expressions import Parent
 from ..network.ir import Network
 from ..network.rulecode import compiled_rules
-from ..runtime.rules import Params, Rule
+from ..runtime.rules import Params, Rule, RuleFault
 from .noise import Noise, pick, thresholds
 
 Arrays = dict[str, np.ndarray]
 
 # A table with more entries than this is not built: its rule is evaluated at the particles.
-_TABLE_ENTRIES = 1 << 18
+_TABLE_ENTRIES, _TIMED_ENTRIES = 1 << 18, 1 << 23
 
 
 def weight_of(parent: Parent) -> str:
@@ -29,10 +29,19 @@ def weight_of(parent: Parent) -> str:
 
 
 class Stepper:
-    """Draws the variables in `names` (by default, all that have rules). Their parents are drawn or fixed."""
+    """Draws the variables in `names` (by default, all that have rules). Their parents are drawn or fixed.
 
-    def __init__(self, network: Network, params: Params, names: Collection[str] | None = None) -> None:
-        self.network, self.params = network, params
+    If t is known to stay under `slices`, tables that change with time are computed for all slices at once.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        params: Params,
+        names: Collection[str] | None = None,
+        slices: int | None = None,
+    ) -> None:
+        self.network, self.params, self.slices = network, params, slices
         compiled = compiled_rules(network)
         first, later = (
             [rule for rule in stage if names is None or any(child in names for child in rule.children)]
@@ -117,21 +126,39 @@ class Stepper:
         return (np.fmax(value, -1) if value.dtype.kind == "f" else value).astype(np.intp, copy=False)
 
     def _label(self, rule: Rule, t: Any, past: Arrays, values: Arrays, needed: Any, u: np.ndarray) -> Any:
-        entries = math.prod(rule.sizes.values()) * rule.size
-        if rule.reads_data or entries > _TABLE_ENTRIES:
-            sums = None
-        elif rule.timed:
-            worthwhile = np.ndim(t) == 0 and entries <= u.size * rule.size
-            sums = thresholds(rule.table(self.params, t)) if worthwhile else None
-        elif (sums := self._tables.get(rule.key)) is None:
-            sums = self._tables[rule.key] = thresholds(rule.table(self.params))
+        if rule.key not in self._tables:
+            self._tables[rule.key] = self._table(rule)
+        sums, axes = self._tables[rule.key], list(zip(rule.sizes.values(), _parents(rule, past, values)))
+        if sums is not None and rule.timed:
+            axes.append((sums.shape[-2], t - (rule not in self.first)))
+        elif sums is None and not rule.reads_data and np.ndim(t) == 0 and _cells(rule) <= u.size:
+            sums = thresholds(rule.table(self.params, t))
         if sums is None:
             sums = thresholds(self.distribution(rule, t, past, values, needed))
             return pick(sums, np.arange(sums.size // rule.size).reshape(sums.shape[:-1]), u)
         cells: Any = 0
-        for i, (size, parent) in enumerate(zip(rule.sizes.values(), _parents(rule, past, values))):
-            cells = cells * size + parent if i else parent
+        for i, (size, position) in enumerate(axes):
+            cells = cells * size + position if i else position
         return pick(sums, cells, u)
+
+    def _table(self, rule: Rule) -> np.ndarray | None:
+        """The rule's thresholds for all its cells, and all its slices if it reads t, where they are few."""
+        if rule.reads_data or _cells(rule) * rule.size > _TABLE_ENTRIES:
+            return None
+        if not rule.timed:
+            return thresholds(rule.table(self.params))
+        if self.slices is None or _cells(rule) * rule.size * self.slices > _TIMED_ENTRIES:
+            return None
+        times = np.arange(rule not in self.first, self.slices if rule in self.later else 1)
+        try:
+            return thresholds(rule.table(self.params, times))
+        except RuleFault:
+            # `do` may cut the rule in the slice at fault.
+            return None
+
+
+def _cells(rule: Rule) -> int:
+    return math.prod(rule.sizes.values())
 
 
 def _parents(rule: Rule, past: Arrays, values: Arrays) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """`do` as surgery: a new network in which some rules are cut, in every slice or in chosen ones."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from threading import Lock
@@ -23,6 +24,13 @@ def setting_of(name: str) -> str:
     return f"do({name}) to"
 
 
+def switched_factor(variable: Variable) -> float:
+    """The log of the constant factor of a switched variable, in a slice where it is set."""
+    if variable.domain is not None:
+        return -math.log(len(variable.domain))
+    return -math.log(math.tau) / 2 if variable.kind == "real" else 0.0
+
+
 def joint_members(network: Network) -> frozenset[str]:
     """The variables that share a rule with others. They can be switched, but not cut."""
     return frozenset(name for rule in network.rules.values() if rule.children[1:] for name in rule.children)
@@ -40,9 +48,14 @@ def intervene(
     key = (frozenset(cut) - set(network.given), frozenset(switched), frozenset(dropped))
     if not any(key):
         return network
+    return remembered(network, key, lambda: _operate(network, *key))
+
+
+def remembered(network: Network, key: tuple, make: Callable[[], Network]) -> Network:
+    """A network derived from `network`, kept for the next call with the same key."""
     with _lock:
         results = _results.setdefault(network, {})
-        results[key] = results.pop(key, None) or _operate(network, *key)
+        results[key] = results.pop(key, None) or make()
         if len(results) > _KEPT:
             del results[next(iter(results))]
         return results[key]
@@ -65,7 +78,7 @@ def _operate(network: Network, cut: frozenset, switched: frozenset, dropped: fro
             return None
         for name in rule.children:
             rule = _switched(rule, network.variables[name]) if name in switched else rule
-        return rule
+        return _released(rule) if rule.children[1:] and switched.issuperset(rule.children) else rule
 
     return rewritten(replace(network, variables=variables), operate)
 
@@ -99,6 +112,15 @@ def _switched(rule: Rule, variable: Variable) -> Rule:
         patterns = (None,) * len(rule.parents) + (frozenset({1}), *free[1:])
         cases = (Case(patterns, None, constants[variable.kind], rule.span), *cases)
     return replace(rule, parents=rule.parents + added, cases=cases)
+
+
+def _released(rule: Rule) -> Rule:
+    """Where every member of a joint normal is set, not even its guards are read."""
+    switches = {switch_of(name) for name in rule.children}
+    patterns = tuple(frozenset({1}) if parent.variable in switches else None for parent in rule.parents)
+    identity = (Number(float(row == column)) for row in rule.children for column in rule.children)
+    result = Family("mvnormal", (*(Parent(setting_of(name)) for name in rule.children), *identity))
+    return replace(rule, cases=(Case(patterns, None, result, rule.span), *rule.cases))
 
 
 def _detached(result: Result, member: int, size: int, switch: Parent, setting: Parent) -> Result:
