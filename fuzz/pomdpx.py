@@ -18,19 +18,19 @@ PROBABILITIES = function("CondProb", "ProbTable")
 DOCUMENT = f"""<pomdpx version="1.0"><Discount>{{}}</Discount><Variable>
 <StateVar vnamePrev="{{}}" vnameCurr="{{}}" fullyObs="{{}}"><ValueEnum>{{}}</ValueEnum></StateVar>
 <StateVar vnamePrev="y0" vnameCurr="y1"><NumValues>{{}}</NumValues></StateVar>
-<ObsVar vname="{{}}"><NumValues>2</NumValues></ObsVar><ActionVar vname="a"><NumValues>2</NumValues></ActionVar>
+<ObsVar vname="{{}}"><NumValues>2</NumValues></ObsVar>
+<ActionVar vname="a"><NumValues>2</NumValues></ActionVar>
 <RewardVar vname="{{}}"/></Variable><InitialStateBelief>{PROBABILITIES}</InitialStateBelief>
-<StateTransitionFunction>{PROBABILITIES * 2}</StateTransitionFunction><ObsFunction>{PROBABILITIES}</ObsFunction>
+<StateTransitionFunction>{PROBABILITIES * 2}</StateTransitionFunction>
+<ObsFunction>{PROBABILITIES}</ObsFunction>
 <RewardFunction>{function("Func", "ValueTable")}</RewardFunction></pomdpx>"""
 GAPS = (
     "0.9|x0|x1|true|p q|2|o|r|x0 y0|null|TBL|- -|uniform|p -|0.3 0.2"
     "|x1|a x0|TBL|* - -|identity|a1 * *|0.5|y1|x1 y0|TBL|* * -|0.1 0.9|q 1 -|1 0"
     "|o|a y1|TBL|* - -|0.8 0.2 0.3 0.7|a0 s0 o1|0.2|r|a x0 o|TBL|- * *|1 -2|a1 p -|3 4"
 )
-WORDS = (
-    "x0 x1 y0 y1 null identity uniform DD * - | 1e999 nan -1 99999 <DAG/> <Entry/> &amp; &#0; "  # noqa: SIM905
-    '<!DOCTYPE <!ENTITY <![CDATA[ ]]> xmlns="x" <Var> </Var>'
-).split()
+WORDS = ["x0", "x1", "y0", "y1", "null", "identity", "uniform", "DD", "*", "-", "|", "1e999", "nan", "99999"]
+WORDS += ["<DAG/>", "<Entry/>", "&amp;", "&#0;", "<!DOCTYPE", "<!ENTITY", "<![CDATA[", "]]>", 'xmlns="x"']
 
 
 def filled(gaps: str) -> str:

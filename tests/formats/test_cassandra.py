@@ -45,7 +45,8 @@ def test_start_in_every_form(line, expected):
 def test_the_last_entry_wins_whether_it_is_general_or_special():
     model = load(
         PREAMBLE + TABLES + "T: go : a : b 1\nT: go uniform\nT: go : c : * 0\nT: 0 : 2 : 0 1.0\n"
-        "R: go : a : * : * 5\nR: * : * : * : * 1\nR: stay : b : * : * 2\nR: * : * : * : * 3\nR: go : c : * : * 4"
+        "R: go : a : * : * 5\nR: * : * : * : * 1\nR: stay : b : * : * 2\nR: * : * : * : * 3\n"
+        "R: go : c : * : * 4"
     )
     assert_allclose(transitions(model), [[EVEN, EVEN, [1, 0, 0]], np.eye(3)])
     assert rewards(model)[..., 0, 0].tolist() == [[3, 3, 4], [3, 3, 3]]
@@ -87,7 +88,8 @@ def test_nothing_is_observed_before_the_first_action():
 
 def test_names_may_look_like_keywords():
     model = load(
-        "discount:1 states: start T actions: L R observations: O T:R:start:T 1 T:R:T:T 1 T:L identity O:*:*:O 1"
+        "discount:1 states: start T actions: L R observations: O "
+        "T:R:start:T 1 T:R:T:T 1 T:L identity O:*:*:O 1"
     )
     assert transitions(model).tolist() == [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]
 

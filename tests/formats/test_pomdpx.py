@@ -16,6 +16,7 @@ START = function("room_0", "null", ("-", "uniform")) + function(
     "rock_0", "room_0", ("- -", "0.9 0.1 0.4 0.6")
 )
 ROCK = function("rock_1", "act room_1 rock_0", ("* * - -", "identity"), ("a1 s1 * -", "1 0"))
+LOOK = function("look", "rock_1", ("* *", "0.3333"), ("good -", "0.2 0 0.8"))
 MODEL = f"""<?xml version="1.0" encoding="ISO-8859-1"?>
 <pomdpx version="1.0"><Description>Größe</Description><Discount>0.95</Discount><Variable>
 <StateVar vnamePrev="rock_0" vnameCurr="rock_1"><ValueEnum>bad good</ValueEnum></StateVar>
@@ -24,8 +25,8 @@ MODEL = f"""<?xml version="1.0" encoding="ISO-8859-1"?>
 <ActionVar vname="act"><NumValues>2</NumValues></ActionVar><RewardVar vname="gain"/></Variable>
 <InitialStateBelief>{START}</InitialStateBelief>
 <StateTransitionFunction>{ROCK}
-{function("room_1", "act room_0", ("* * *", "0.5"), ("0 0 0", "0"), ("a0 s0 s1", "1"))}</StateTransitionFunction>
-<ObsFunction>{function("look", "rock_1", ("* *", "0.3333"), ("good -", "0.2 0 0.8"))}</ObsFunction>
+{function("room_1", "act room_0", ("* * *", "0.5"), ("0 0 0", "0"), ("a0 s0 s1", "1"))}
+</StateTransitionFunction><ObsFunction>{LOOK}</ObsFunction>
 <RewardFunction>{function("gain", "act rock_0 look", ("- * -", "1 2 3 4 5 6"), ("a1 bad o2", "-7"))}
 </RewardFunction></pomdpx>"""
 

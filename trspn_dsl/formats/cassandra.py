@@ -11,6 +11,7 @@ from ..errors import SpecError
 from ..limits import Limits
 from ..network.expressions import Parent
 from ..network.ir import Domain, Network, Source
+from ..syntax.codes import Code
 from .entries import Cells, Entries, Values, fault, identity, parse_numbers, positions, shown, suggestion
 from .importing import Block, Importer
 
@@ -54,7 +55,7 @@ class _Reader:
         discount = importer.discount(*preamble["discount"])
         sense, line = preamble.get("values", (["reward"], 1))
         if sense not in (["reward"], ["cost"]):
-            raise fault(self.source, line, "syntax", "expected 'values: reward' or 'values: cost'")
+            raise fault(self.source, line, Code.SYNTAX, "expected 'values: reward' or 'values: cost'")
         importer.declare("state", "hidden", self._domain(*preamble["states"]), preamble["states"][1])
         words, line = preamble["observations"]
         importer.declare("observation", "observed", self._domain(words, line), line)
@@ -94,14 +95,14 @@ class _Reader:
         self._advance(word.start())
         late = _SETTING.match(self.text, self.offset)
         hint = "the preamble and start must come before every T, O and R" if late else ""
-        return fault(self.source, self.line, "syntax", f"expected {expected}, not {shown(word[0])}", hint)
+        return fault(self.source, self.line, Code.SYNTAX, f"expected {expected}, not {shown(word[0])}", hint)
 
     def _preamble(self) -> dict[str, tuple[list[str], int]]:
         preamble: dict[str, tuple[list[str], int]] = {}
         for match in self._statements(_SETTING):
             keyword = " ".join(match[1][:-1].split())
             if any(earlier.split()[0] == keyword.split()[0] for earlier in preamble):
-                raise fault(self.source, self.line, "duplicate", f"'{keyword.split()[0]}' is given twice")
+                raise fault(self.source, self.line, Code.DUPLICATE, f"'{keyword.split()[0]}' is given twice")
             preamble[keyword] = match[2].split(), self.line
         if not _ENTRY.match(self.text, self.offset):
             if self.text[self.offset :].lstrip().startswith(":") and preamble:
@@ -110,14 +111,14 @@ class _Reader:
                 raise error
         for keyword in ("discount", "states", "actions", "observations"):
             if keyword not in preamble:
-                raise fault(self.source, self.line, "syntax", f"the preamble has no '{keyword}:' line")
+                raise fault(self.source, self.line, Code.SYNTAX, f"the preamble has no '{keyword}:' line")
         return preamble
 
     def _domain(self, words: list[str], line: int) -> Domain:
         if len(words) == 1 and re.fullmatch(r"[-+.\d]+(e[-+]?\d+)?", words[0]):
             return Domain(tuple(map(str, range(self.importer.count(words[0], line)))), "range")
         if not words:
-            raise fault(self.source, line, "syntax", "expected a count, or a list of names")
+            raise fault(self.source, line, Code.SYNTAX, "expected a count, or a list of names")
         return self.importer.labels(words, line)
 
     @cached_property
@@ -127,7 +128,7 @@ class _Reader:
     def _unknown(self, word: str, variable: str, line: int) -> SpecError:
         labels = self.importer.axis(Parent(variable)).domain.labels
         hint = f"they are numbered 0 to {len(labels) - 1}" if word.isdigit() else suggestion(word, labels)
-        return fault(self.source, line, "unknown-label", f"there is no {variable} {shown(word)}", hint)
+        return fault(self.source, line, Code.NOT_A_MEMBER, f"there is no {variable} {shown(word)}", hint)
 
     def _start(self, preamble: dict[str, tuple[list[str], int]]) -> tuple[np.ndarray, int]:
         axis = self.importer.axis(AFTER)
@@ -142,7 +143,7 @@ class _Reader:
                 raise self._unknown(words[0], "state", line)
             if len(words) != size:
                 title = f"start needs {size} probabilities, one for each state, but has {len(words)}"
-                raise fault(self.source, line, "shape", title)
+                raise fault(self.source, line, Code.WRONG_COUNT, title)
             start = np.array(parse_numbers(self.source, line, words, probabilities=True))
             Entries("start probabilities", (axis,), line, {(None,): (start, line)}).rescale_rows(
                 self.source, start
@@ -156,7 +157,7 @@ class _Reader:
         if keyword == "start exclude":
             listed = ~listed
         if not listed.any():
-            raise fault(self.source, line, "probability", f"'{keyword}' leaves no state to start in")
+            raise fault(self.source, line, Code.BAD_PROBABILITY, f"'{keyword}' leaves no state to start in")
         return listed / listed.sum(), line
 
     def _tables(self, start: np.ndarray) -> dict[str, Entries]:
@@ -176,7 +177,7 @@ class _Reader:
                 # Some writers put a colon before the number too.
                 if words or given > len(known) + 1:
                     title = f"{letter} takes at most {len(known)} names, with colons between them"
-                    raise fault(self.source, self.line, "syntax", title)
+                    raise fault(self.source, self.line, Code.SYNTAX, title)
                 given -= 1
                 words = [fields[given]]
             try:
@@ -206,7 +207,7 @@ class _Reader:
             return identity(self.source, self.importer.limits, self.line, sizes[0])[None]
         if words in (["uniform"], ["reset"], ["identity"]):
             hint = "uniform is for T and O, reset for T, and identity for a whole square matrix"
-            raise fault(self.source, self.line, "syntax", f"'{words[0]}' has no meaning here", hint)
+            raise fault(self.source, self.line, Code.SYNTAX, f"'{words[0]}' has no meaning here", hint)
         numbers = parse_numbers(self.source, self.line, words, letter != "R")
         if len(numbers) != math.prod(sizes):
             line = self.line
@@ -216,7 +217,9 @@ class _Reader:
                     raise error
             each = " and ".join(axis.title for axis in table.axes[given:])
             needs = f"{math.prod(sizes):,} numbers, one for each {each}" if each else "one number"
-            raise fault(self.source, line, "shape", f"this entry needs {needs}, but has {len(numbers):,}")
+            raise fault(
+                self.source, line, Code.WRONG_COUNT, f"this entry needs {needs}, but has {len(numbers):,}"
+            )
         return np.array(numbers).reshape([1] * given + sizes)
 
     def _rewards(self, entries: Entries, transitions: np.ndarray, emissions: np.ndarray) -> list[Block]:

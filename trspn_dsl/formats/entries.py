@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..errors import Diagnostic, Span, SpecError
 from ..limits import Limits
 from ..network.ir import Axis, Domain, Source
+from ..syntax.codes import Code
 
 # A position on each axis, or None for the whole axis.
 Cells = tuple[int | None, ...]
@@ -25,7 +26,7 @@ def line_span(source: Source, line: int) -> Span:
     return Span(source.file, line, len(text) - len(text.lstrip()) + 1, line, len(text.rstrip()) + 1)
 
 
-def fault(source: Source, line: int, code: str, title: str, hint: str = "") -> SpecError:
+def fault(source: Source, line: int, code: Code, title: str, hint: str = "") -> SpecError:
     span = line_span(source, line)
     return SpecError(Diagnostic(code, title, span, source.excerpt(span), hint))
 
@@ -60,10 +61,10 @@ def parse_numbers(source: Source, line: int, words: Sequence[str], probabilities
             number = math.nan
         if not math.isfinite(number):
             hint = "write decimals with a point, and put spaces between numbers" if "," in word else ""
-            raise fault(source, line, "syntax", f"expected a number, not {shown(word)}", hint)
+            raise fault(source, line, Code.SYNTAX, f"expected a number, not {shown(word)}", hint)
         if probabilities and number < 0:
-            raise fault(source, line, "probability", f"the probability {word} is negative")
-    raise fault(source, line, "syntax", "these numbers are too large to add up")
+            raise fault(source, line, Code.BAD_PROBABILITY, f"the probability {word} is negative")
+    raise fault(source, line, Code.SYNTAX, "these numbers are too large to add up")
 
 
 def identity(source: Source, limits: Limits, line: int, size: int) -> np.ndarray:
@@ -154,8 +155,8 @@ class Entries:
         ]
         what = self.title + (f" for {', '.join(given)}" if given else "")
         if not lines:
-            return fault(source, self.line, "missing-row", f"the file gives no {what}")
-        return fault(source, lines[-1], "probability", f"the {what} sum to {total:.10g}, not 1")
+            return fault(source, self.line, Code.GAP, f"the file gives no {what}")
+        return fault(source, lines[-1], Code.BAD_SUM, f"the {what} sum to {total:.10g}, not 1")
 
 
 def _rounding_slack(rows: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from ..errors import Error
 from ..limits import Limits
 from ..network.expressions import Lookup, Number, Parent, Point, Row
 from ..network.ir import Axis, Case, Domain, Network, Parameter, Reward, Rule, Source, Variable
+from ..syntax.codes import Code
 from .entries import Entries, fault, line_span, parse_numbers, shown
 
 # Past this many cells, a table is kept as one array for each action if that is much smaller.
@@ -39,7 +40,7 @@ class Importer:
     def count(self, text: str, line: int) -> int:
         """The size of a domain that is given as a number."""
         if not (text.isascii() and text.isdigit() and text.strip("0")):
-            raise fault(self.source, line, "syntax", f"expected a count of at least 1, not {shown(text)}")
+            raise fault(self.source, line, Code.SYNTAX, f"expected a count of at least 1, not {shown(text)}")
         what = f"{self.source.file}:{line}: a variable has {shown(text)} values"
         self.limits.require("expansion", float(text), what)
         return int(float(text))
@@ -50,14 +51,14 @@ class Importer:
         for word in words:
             if word in seen:
                 cause = "is a wildcard, and cannot be a name" if word in "*-" else "is listed twice"
-                raise fault(self.source, line, "duplicate", f"{shown(word)} {cause}")
+                raise fault(self.source, line, Code.DUPLICATE, f"{shown(word)} {cause}")
             seen.add(word)
         return Domain(tuple(words))
 
     def discount(self, words: Sequence[str], line: int) -> float:
         numbers = parse_numbers(self.source, line, words, probabilities=False)
         if len(numbers) != 1 or not 0 <= numbers[0] <= 1:
-            raise fault(self.source, line, "discount", "the discount must be one number from 0 to 1")
+            raise fault(self.source, line, Code.BAD_SETTING, "the discount must be one number from 0 to 1")
         return numbers[0]
 
     def declare(
@@ -200,7 +201,7 @@ class Importer:
         except CycleError as error:
             cycle = error.args[1]
             title = f"these variables depend on each other within a step: {' -> '.join(cycle)}"
-            raise fault(self.source, rules[cycle[0]].span.line, "cycle", title) from None
+            raise fault(self.source, rules[cycle[0]].span.line, Code.CYCLE, title) from None
 
 
 def _read(parents: Sequence[Parent], blocks: Sequence[Block]) -> tuple[Parent, ...]:
@@ -229,3 +230,10 @@ def _setting(value: Any, name: Literal["horizon", "discount"]) -> Any:
     if value is not None and not (number and 1 <= value < math.inf and value == int(value)):
         raise Error(f"the horizon must be a whole number of at least 1, not {value!r}")
     return value and int(value)
+
+
+def chain_rule(joint: np.ndarray, later: int) -> np.ndarray:
+    """One factor of a joint table: that of the variable which has `later` other outcomes after it."""
+    table = joint.sum(axis=tuple(range(joint.ndim - later, joint.ndim)))
+    totals = table.sum(axis=-1, keepdims=True)
+    return np.divide(table, totals, out=np.full_like(table, 1 / table.shape[-1]), where=totals > 0)

@@ -17,8 +17,9 @@ from ..errors import SpecError
 from ..limits import Limits
 from ..network.expressions import Parent
 from ..network.ir import Domain, Network, Source
+from ..syntax.codes import Code
 from .entries import Entries, Values, fault, identity, parse_numbers, positions, shown, suggestion
-from .importing import MAX_PARENTS, Block, Importer
+from .importing import MAX_PARENTS, Importer, chain_rule
 
 Kind = Literal["vnamePrev", "vnameCurr", "ObsVar", "ActionVar", "RewardVar"]
 
@@ -50,7 +51,7 @@ def _parse_xml(source: Source) -> tuple[Element, dict[Element, int]]:
     """The root, and the line of each element."""
     text = source.text.lstrip("\ufeff \t\r\n")
     skipped = source.text.count("\n", 0, len(source.text) - len(text))
-    lines = {}
+    lines: dict[Element, int] = {}
 
     def placed(tag: str, attributes: dict[str, str]) -> Element:
         element = Element(tag.rpartition("}")[2], attributes)
@@ -64,12 +65,12 @@ def _parse_xml(source: Source) -> tuple[Element, dict[Element, int]]:
         return parser.close(), lines
     except ParseError as error:
         title = f"this is not well-formed XML: {ErrorString(error.code)}"
-        raise fault(source, error.position[0] + skipped, "syntax", title) from None
+        raise fault(source, error.position[0] + skipped, Code.SYNTAX, title) from None
     except DefusedXmlException:
         title = "XML entities are not read, since they can expand without bound"
-        raise fault(source, expat.CurrentLineNumber + skipped, "syntax", title) from None
+        raise fault(source, expat.CurrentLineNumber + skipped, Code.SYNTAX, title) from None
     except UnicodeError:
-        raise fault(source, 1, "syntax", "this text holds characters that XML does not allow") from None
+        raise fault(source, 1, Code.SYNTAX, "this text holds characters that XML does not allow") from None
 
 
 class _Reader:
@@ -84,7 +85,7 @@ class _Reader:
     def network(self) -> Network:
         importer, root = self.importer, self.root
         if root.tag != "pomdpx":
-            raise self._fault(root, "syntax", f"expected <pomdpx>, not {shown(root.tag)}")
+            raise self._fault(root, Code.SYNTAX, f"expected <pomdpx>, not {shown(root.tag)}")
         sections = list(self._children(root, "Description", "Discount", "Variable", *_SECTIONS))
         discount = self._only(root, "Discount")
         self._declare(self._only(root, "Variable"))
@@ -95,34 +96,36 @@ class _Reader:
         self._complete()
         return importer.network(importer.discount(_words(discount), self.lines[discount]))
 
-    def _fault(self, element: Element, code: str, title: str, hint: str = "") -> SpecError:
+    def _fault(self, element: Element, code: Code, title: str, hint: str = "") -> SpecError:
         return fault(self.source, self.lines[element], code, title, hint)
 
     def _children(self, element: Element, *tags: str) -> Iterator[Element]:
         for child in element:
             if child.tag not in tags:
                 title = f"<{element.tag}> cannot hold the element {shown(child.tag)}"
-                raise self._fault(child, "syntax", title, suggestion(child.tag, tags))
+                raise self._fault(child, Code.SYNTAX, title, suggestion(child.tag, tags))
             yield child
 
     def _only(self, element: Element, *tags: str) -> Element:
         found = [child for child in element if child.tag in tags]
         if len(found) != 1:
             wanted = " or ".join(f"<{tag}>" for tag in tags)
-            raise self._fault(element, "syntax", f"<{element.tag}> needs one {wanted}, and has {len(found)}")
+            raise self._fault(
+                element, Code.SYNTAX, f"<{element.tag}> needs one {wanted}, and has {len(found)}"
+            )
         return found[0]
 
     def _attribute(self, element: Element, name: str) -> str:
         words = element.get(name, "").split()
         if len(words) != 1:
-            raise self._fault(element, "syntax", f"<{element.tag}> needs a one-word {name}")
+            raise self._fault(element, Code.SYNTAX, f"<{element.tag}> needs a one-word {name}")
         return words[0]
 
     def _declare(self, variables: Element) -> None:
         elements = list(self._children(variables, "StateVar", "ObsVar", "ActionVar", "RewardVar"))
         for tag in ("StateVar", "ActionVar"):
             if variables.find(tag) is None:
-                raise self._fault(variables, "syntax", f"<Variable> declares no <{tag}>")
+                raise self._fault(variables, Code.SYNTAX, f"<Variable> declares no <{tag}>")
         spelled = [
             [
                 self._attribute(e, key)
@@ -138,7 +141,9 @@ class _Reader:
             kinds = ("vnamePrev", "vnameCurr") if element.tag == "StateVar" else (element.tag,)
             for kind, spelling in zip(kinds, names):
                 if spelling in self.names:
-                    raise self._fault(element, "duplicate", f"the name {shown(spelling)} is declared twice")
+                    raise self._fault(
+                        element, Code.DUPLICATE, f"the name {shown(spelling)} is declared twice"
+                    )
                 self.names[spelling] = kind, name  # type: ignore[assignment]
             self.declared[name] = element
             if element.tag != "RewardVar":
@@ -154,7 +159,7 @@ class _Reader:
             return "action" if element.tag == "ActionVar" else "observed"
         flag = element.get("fullyObs", "false").strip().lower()
         if flag not in ("true", "false", "1", "0"):
-            raise self._fault(element, "syntax", f"fullyObs must be true or false, not {shown(flag)}")
+            raise self._fault(element, Code.SYNTAX, f"fullyObs must be true or false, not {shown(flag)}")
         return "observed" if flag in ("true", "1") else "hidden"
 
     def _domain(self, element: Element) -> Domain:
@@ -171,14 +176,14 @@ class _Reader:
             if word not in self.names:
                 hint = suggestion(word, list(self.names))
                 raise self._fault(
-                    element, "unknown-name", f"{shown(word)} is not declared in <Variable>", hint
+                    element, Code.UNKNOWN_NAME, f"{shown(word)} is not declared in <Variable>", hint
                 )
             kind, name = self.names[word]
             if kind not in allowed:
                 title = (
                     f"in <{section}>, <{element.tag}> takes {' or '.join(allowed)}; {shown(word)} is {kind}"
                 )
-                raise self._fault(element, "parent", title)
+                raise self._fault(element, Code.BAD_PARENT, title)
             earlier = kind in ("vnamePrev", "ActionVar") and section != "InitialStateBelief"
             parents.append(Parent(name, "prev" if earlier else "now"))
         return parents
@@ -189,12 +194,16 @@ class _Reader:
         children = self._resolve(self._only(function, "Var"), _SECTIONS[section].defines, section)
         parents = self._resolve(self._only(function, "Parent"), _SECTIONS[section].reads, section)
         if not children or (rewarding and len(children) > 1):
-            raise self._fault(function, "syntax", "<Var> must name the variable that this function defines")
+            raise self._fault(
+                function, Code.SYNTAX, "<Var> must name the variable that this function defines"
+            )
         scope = parents if rewarding else parents + children
         if len(set(scope)) < len(scope):
-            raise self._fault(function, "duplicate", "<Var> and <Parent> name a variable twice")
+            raise self._fault(function, Code.DUPLICATE, "<Var> and <Parent> name a variable twice")
         if len(scope) > MAX_PARENTS:
-            raise self._fault(function, "shape", f"a function may have at most {MAX_PARENTS} variables")
+            raise self._fault(
+                function, Code.WRONG_COUNT, f"a function may have at most {MAX_PARENTS} variables"
+            )
         names = ", ".join(child.variable for child in children)
         title = f"values of {names}" if rewarding else f"{'initial ' * initial}probabilities of {names}"
         entries = Entries(title, tuple(map(importer.axis, scope)), line)
@@ -205,22 +214,21 @@ class _Reader:
             return
         for index, child in enumerate(children):
             if child.variable in (importer.first if initial else importer.later):
-                raise self._fault(function, "duplicate", f"<{section}> defines {shown(child.variable)} twice")
+                raise self._fault(
+                    function, Code.DUPLICATE, f"<{section}> defines {shown(child.variable)} twice"
+                )
             name = f"{child.variable}_{'start' if initial else 'table'}"
-            factor = (
-                [_conditional(block, len(children) - index - 1) for block in blocks]
-                if children[1:]
-                else blocks
-            )
+            later = len(children) - index - 1
+            factor = [(chain_rule(table, later), at) for table, at in blocks] if children[1:] else blocks
             importer.add_rule(name, child.variable, parents + children[:index], factor, line, initial)
 
     def _fill(self, entries: Entries, parameter: Element, scope: list[Parent], outcomes: int) -> None:
         kind = parameter.get("type", "TBL").strip()
         if kind.upper() == "DD" or parameter.find("DAG") is not None:
             title = f'the {entries.title} are a decision diagram (type="DD"), which cannot be read'
-            raise self._fault(parameter, "decision-diagram", title, 'write them as a table, with type="TBL"')
+            raise self._fault(parameter, Code.SYNTAX, title, 'write them as a table, with type="TBL"')
         if kind.upper() != "TBL":
-            raise self._fault(parameter, "syntax", f'only type="TBL" can be read, not {shown(kind)}')
+            raise self._fault(parameter, Code.SYNTAX, f'only type="TBL" can be read, not {shown(kind)}')
         known = [self.positions[parent.variable] for parent in scope]
         sizes = [len(axis.domain) for axis in entries.axes]
         for entry in self._children(parameter, "Entry"):
@@ -231,14 +239,14 @@ class _Reader:
             if len(words) != len(scope):
                 each = ", ".join(axis.title for axis in entries.axes)
                 title = f"<Instance> needs {len(scope)} values ({each}), but has {len(words)}"
-                raise self._fault(instance, "shape", title)
+                raise self._fault(instance, Code.WRONG_COUNT, title)
             try:
                 cells = tuple([names[word] for names, word in zip(known, words)])
             except KeyError:
                 word, axis = next((w, a) for w, a, names in zip(words, entries.axes, known) if w not in names)
                 hint = suggestion(word, axis.domain.labels)
                 raise self._fault(
-                    instance, "unknown-label", f"{axis.title} has no value {shown(word)}", hint
+                    instance, Code.NOT_A_MEMBER, f"{axis.title} has no value {shown(word)}", hint
                 ) from None
             values = self._values(self._only(entry, "ProbTable", "ValueTable"), words, sizes, outcomes)
             entries.write(cells, values, self.lines[entry])
@@ -254,12 +262,12 @@ class _Reader:
             rows, columns = math.prod(shape[:-outcomes]), math.prod(shape[-outcomes:])
             if rows != columns or instance[-1] != "-":
                 title = "identity needs a - for the variable, and one for a parent with as many values"
-                raise self._fault(table, "shape", title)
+                raise self._fault(table, Code.WRONG_COUNT, title)
             return identity(self.source, self.importer.limits, line, rows).reshape(shape)
         numbers = parse_numbers(self.source, line, words, probabilities=outcomes > 0)
         if len(numbers) != math.prod(shape):
             title = f"<{table.tag}> needs {math.prod(shape):,} numbers, but has {len(numbers):,}"
-            raise self._fault(table, "shape", title)
+            raise self._fault(table, Code.WRONG_COUNT, title)
         return numbers[0] if len(numbers) == 1 else np.array(numbers).reshape(shape)
 
     def _complete(self) -> None:
@@ -282,16 +290,8 @@ class _Reader:
                 lacking = "" if name in importer.first else "InitialStateBelief"
                 lacking = lacking if name in importer.later else "StateTransitionFunction"
             if lacking:
-                raise self._fault(element, "missing-rule", f"<{lacking}> does not define {shown(name)}")
+                raise self._fault(element, Code.NO_RULE, f"<{lacking}> does not define {shown(name)}")
 
 
 def _words(element: Element) -> list[str]:
     return (element.text or "").split()
-
-
-def _conditional(block: Block, later: int) -> Block:
-    """One factor of a joint table by the chain rule: that of the variable with `later` others after it."""
-    joint, action = block
-    table = joint.sum(axis=tuple(range(joint.ndim - later, joint.ndim)))
-    totals = table.sum(axis=-1, keepdims=True)
-    return np.divide(table, totals, out=np.full_like(table, 1 / table.shape[-1]), where=totals > 0), action
