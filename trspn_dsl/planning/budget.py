@@ -1,0 +1,101 @@
+"""What a search may spend, and how it is stopped."""
+
+import re
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any, Literal
+
+from ..errors import Error
+from ..runtime.workers import ONE_BLAS_THREAD
+
+TIME_LIMIT = 60.0
+MEMORY_LIMIT = 1e9
+
+Reason = Literal["gap", "time", "memory", "interrupt", "precision"]
+
+
+class Stop(Exception):
+    """Ends a search. It is raised only where both bounds and the plan are whole."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Budget:
+    """The clock only ever stops a search. What the search does next is decided by `effort`, a count of its
+    work in nominal seconds, so that a search which reaches its gap gives the same plan every time."""
+
+    def __init__(self, seconds: float, memory: float) -> None:
+        self.started = time.monotonic()
+        self.seconds = seconds
+        self.memory = memory
+        self.effort = 0.0
+        self.interrupted = False
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def reason(self) -> Reason | None:
+        return "interrupt" if self.interrupted else "time" if self.spent() else None
+
+    def spent(self, grace: float = 0.0) -> bool:
+        return self.interrupted or self.elapsed >= self.seconds + grace
+
+    def count(self, calls: float, cells: float = 0, products: float = 0) -> None:
+        """Note numpy calls, array cells passed over, and multiplications inside matrix products."""
+        self.effort += 1.5e-6 * calls + 5e-10 * cells + 4e-11 * products
+
+    def check(self) -> None:
+        if reason := self.reason:
+            raise Stop(reason)
+
+    @contextmanager
+    def guarding(self) -> Iterator[None]:
+        """The setting of a search. Its products are small, and on a busy machine BLAS threads wait on each other."""
+        with ONE_BLAS_THREAD, self._catching_interrupts():
+            yield
+
+    @contextmanager
+    def _catching_interrupts(self) -> Iterator[None]:
+        """Let the first Ctrl-C end the search in good order. A second one ends the program as usual."""
+        if (
+            threading.current_thread() is not threading.main_thread()
+            or signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+        ):
+            yield
+            return
+
+        def note(*_: object) -> None:
+            self.interrupted = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def amount(name: str, given: Any) -> float | None:
+    if given is not None and (
+        isinstance(given, bool) or not isinstance(given, Real) or not float(given) >= 0
+    ):
+        raise Error(f"{name} must be a number, 0 or more, not {given!r}")
+    return None if given is None else float(given)
+
+
+def open_budget(time_limit: Any, memory_limit: Any) -> Budget:
+    if isinstance(memory_limit, str):
+        size = re.fullmatch(r"\s*(\d+\.?\d*(?:e\d{1,2})?)\s*([kmgt]?)(i?)b?\s*", memory_limit.lower())
+        if not size:
+            raise Error(f"memory_limit must be a size such as 500MB or 2GB, not {memory_limit!r}")
+        memory_limit = float(size[1]) * (1024 if size[3] else 1000) ** " kmgt".index(size[2] or " ")
+    seconds, memory = amount("time_limit", time_limit), amount("memory_limit", memory_limit)
+    return Budget(TIME_LIMIT if seconds is None else seconds, MEMORY_LIMIT if memory is None else memory)

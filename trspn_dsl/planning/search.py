@@ -1,0 +1,150 @@
+"""The anytime search: rounds of work, most of them of the kind that has lately closed the gap fastest."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..pomdp.process import Process
+from .budget import Budget, Reason, Stop
+from .cycles import close_cycles
+from .exploring import explore
+from .graph import PolicyGraph, searched_graph, standing_graph
+from .informed import FirstBounds
+from .lower import Lower
+from .places import Space
+from .planes import sharpen_planes
+from .progress import Report
+from .refining import K, Pass
+from .upper import Upper
+
+# A round adds about this share to all the work of its kind so far.
+GROWTH = K("GROWTH", 0.2)
+SHARE = K("SHARE", 0.15)
+GAP = 1e-3
+
+
+@dataclass(frozen=True)
+class Target:
+    """The gap to reach. The default suits rewards of any scale, and no gap is narrower than rounding."""
+
+    gap: float | None
+
+    def at(self, lower: float, upper: float) -> float:
+        size = max(abs(lower), abs(upper))
+        return max(GAP * min(1, max(size, 1e-9)) if self.gap is None else self.gap, 1e-11 * size)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    graph: PolicyGraph
+    lower: float
+    upper: float
+    target: float
+    stopped: Reason
+
+
+def search_from(
+    process: Process, first: FirstBounds, target: Target, budget: Budget, report: Report | None
+) -> Solution:
+    """Narrow the first bounds until the search must stop."""
+    start, opening = process.all_start(), float(process.weights @ process.opening)
+    values = opening + first.standing[0] @ start
+    lower, upper = float(values.max()), opening + float(first.informed[0] @ start)
+    stopped = budget.reason or "precision"
+    if process.fully_observed or process.horizon == 0 or budget.spent():
+        graph = standing_graph(process, first, int(values.argmax()))
+    else:
+        search = Search(Space(process, first, budget), target)
+        try:
+            search.run(report)
+        except Stop as stop:
+            stopped = stop.reason
+        lower, upper = search.bounds
+        del search.upper
+        graph = searched_graph(search.lower)
+    gap = target.at(lower, upper)
+    return Solution(graph, lower, max(lower, upper), gap, "gap" if upper - lower <= gap else stopped)
+
+
+class Search:
+    def __init__(self, space: Space, target: Target) -> None:
+        self.space, self.budget, self.target = space, space.budget, target
+        self.scale = float(np.abs(space.first.informed).max())
+        self.lower = Lower(space, 1e-13 * self.scale)
+        self.upper = Upper(space)
+        self.rng = np.random.default_rng(0)
+        self.threshold = np.inf
+        self.courses = 4
+        self.log = None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.lower.bound, self.upper.bound
+
+    @property
+    def width(self) -> float:
+        return self.upper.bound - self.lower.bound
+
+    def run(self, report: Report | None = None) -> None:
+        """Return when the gap is reached, or raise Stop."""
+        process = self.space.process
+        works: list[Callable[[float], None]] = [self._explore, self._refine]
+        if process.horizon is None:
+            sharpen_planes(self.space, 1e-3 * self.scale)
+            works += [self._close_cycles] * (process.discount < 1)
+        spent, rates = np.zeros(len(works)), np.zeros(len(works))
+        self.spent = spent
+        while self.width > self.target.at(*self.bounds):
+            shares = SHARE + rates / max(rates.sum(), 1e-300)
+            shares[2:] -= 0.8 * SHARE
+            k = int((spent / shares).argmin())
+            effort, width = self.budget.effort, self.width
+            works[k](max(0.003, GROWTH * spent[k]))
+            self.lower.collect()
+            effort = self.budget.effort - effort + 1e-4
+            spent[k] += effort
+            rates[k] = 0.5 * rates[k] + (width - self.width) / width / effort
+            if self.log:
+                self.log(self, k, effort)
+            self._report(report)
+            self.budget.check()
+            if 1.5 * (self.lower.bytes + self.upper.bytes) > self.budget.memory:
+                raise Stop("memory")
+            if self.threshold < 1e-12 * self.width:
+                raise Stop("precision")
+        with suppress(Stop):
+            self._widen()
+
+    def _report(self, report: Report | None) -> None:
+        try:
+            if report:
+                report(*self.bounds, self.budget.elapsed)
+        except KeyboardInterrupt:
+            raise Stop("interrupt") from None
+
+    def _explore(self, allowance: float) -> None:
+        effort = self.budget.effort
+        explore(self.lower, self.courses, self.rng)
+        if self.budget.effort - effort < allowance / 2:
+            self.courses = min(2 * self.courses, 256)
+
+    def _refine(self, allowance: float) -> None:
+        wanted = 8 + GROWTH * self.upper.pairs
+        self.threshold = min(self.threshold, self.width / 16)
+        work = Pass(self.upper, self.lower, self.threshold, int(wanted))
+        work.run(self.width / 100)
+        self.threshold *= np.clip((work.added / (2 * wanted)) ** 0.5, 0.4, 1.5)
+
+    def _close_cycles(self, allowance: float) -> None:
+        close_cycles(self.lower)
+        self.lower.back_up(self.space.start, np.ones((1, 1)))
+
+    def _widen(self) -> None:
+        """The gap can close with the plan known only along its own path. People stray, so look further afield."""
+        limit = 1.15 * self.budget.effort + 0.02
+        courses = 16
+        while self.budget.effort < limit and courses <= 1024:
+            explore(self.lower, courses, self.rng, straying=True)
+            courses *= 2
