@@ -54,7 +54,7 @@ def load_plan(path: StrPath, limits: RaisedLimits = None) -> "Plan":
     """Open a plan that `Plan.save` wrote. No code from the file is run."""
     from .planning.planfile import read_plan
 
-    return read_plan(path, Limits.of(limits), read_network)
+    return read_plan(path, Limits.of(limits), read_network, Model)
 
 
 def read_network(source: Source, limits: Limits) -> Network:

@@ -13,7 +13,7 @@ from trspn_dsl.codegen.assemble import execute
 from trspn_dsl.codegen.rspn import linked_source
 from trspn_dsl.inference.ancestral import draw_records
 from trspn_dsl.rspn.schedule import lower
-from trspn_dsl.runtime import factors, lanes, machine, semirings
+from trspn_dsl.runtime import factors, jobs, lanes, machine, semirings
 from trspn_dsl.runtime.records import Records
 from trspn_dsl.runtime.statistics import Rows
 
@@ -66,7 +66,7 @@ def hold_to_plain(model, columns, lengths, **settings):
         patch.setattr(semirings, "_TERMS", 10**9)
         expected = answers(model, columns, lengths, plain=True)
     with pytest.MonkeyPatch.context() as patch:
-        for module in (lanes, factors, machine, semirings):
+        for module in (lanes, factors, jobs, semirings):
             for name in settings.keys() & vars(module).keys():
                 patch.setattr(module, name, settings[name])
         found = answers(model, columns, lengths, plain=False)

@@ -132,14 +132,12 @@ class Program:
         product = self.emit(lambda x, y: matmul(x, y.swapaxes(-1, -2)), left, right, axes)
         return self.reduced(self._ungrouped(product, groups), kept)
 
+    def plain(self, x: Tensor) -> Tensor:
+        """`x` as plain probabilities, whatever the semiring."""
+        return self.emit(lambda x, _: np.exp(x), x, x, x.axes) if self.ring.logarithmic else x
+
     def flow(self, value: Tensor, adjoint: Tensor) -> Tensor:
-        """value x adjoint as a plain probability, whatever the semiring."""
-        product = self.emit(self.ring.times, value, self.arranged(adjoint, value.axes), value.axes)
-        return (
-            self.emit(lambda x, _: np.exp(x), product, product, value.axes)
-            if self.ring.logarithmic
-            else product
-        )
+        return self.plain(self.emit(self.ring.times, value, self.arranged(adjoint, value.axes), value.axes))
 
     def marginal(self, flow: Tensor, kept: Collection[str]) -> Tensor:
         return self.reduced(flow, kept, LINEAR)

@@ -1,4 +1,4 @@
-"""A compiled network's questions: fast in scaled probabilities, then exact in log space where that is needed."""
+"""The questions that a compiled network answers."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from .errors import Error
 from .factors import Stage
-from .lanes import Block, lay_out
+from .jobs import Job
 from .lowerings import Lowering, NeedsSampling
 from .passes import MESSAGE, Forward, add_statistics
 from .records import RecordFault, Records
@@ -16,12 +16,7 @@ from .rules import Params, Rule, Variable
 from .semirings import CAREFUL, LINEAR, LOG, MAX, Semiring
 from .slices import Slice
 from .statistics import Rows
-from .stitching import Unstitched, can_scan
 from .terms import Reducer, evidence_table
-from .workers import each_in_order
-
-# Threads wait for each other between numpy calls, which pays only once a block has this many cells.
-_THREADED_CELLS = 1 << 20
 
 
 class Machine:
@@ -56,38 +51,8 @@ class Machine:
         rings: Sequence[Semiring],
         task: Callable[[Forward], Any] | None = None,
     ) -> tuple[np.ndarray, list[Any]]:
-        """The log-likelihoods, and what `task` makes of each forward pass, in which every subject is safe."""
         top, template = self._stages(slices[:2], params)
-        cells = max(slice.largest for slice in slices)
-        log_likelihood = np.zeros(len(records.lengths))
-
-        def run(block: Block, rings: Sequence[Semiring] = rings) -> list[Any]:
-            def again(subjects: np.ndarray, rings: Sequence[Semiring], cut: bool = True) -> list[Any]:
-                if not rings:
-                    log_likelihood[subjects] = -np.inf
-                    return []
-                return [
-                    result for part in lay_out(records, subjects, cells, cut) for result in run(part, rings)
-                ]
-
-            try:
-                forward = Forward(top, template, rings[0], block, keep=task is not None)
-                log_likelihood[block.subjects], unsafe = forward.log_likelihood, forward.unsafe
-                if not unsafe.any():
-                    return [task(forward)] if task else []
-            except Unstitched:
-                in_logs = len(rings) > 1 and can_scan(template)
-                return again(block.subjects, rings[-1:] if in_logs else rings, cut=in_logs)
-            del forward
-            cut = block.piece is not None
-            return (again(block.subjects[~unsafe], rings, cut) if task else []) + again(
-                block.subjects[unsafe], rings[1:], cut
-            )
-
-        if cells not in records.memo:
-            records.memo[cells] = lay_out(records, np.arange(len(records.lengths)), cells)
-        results = each_in_order(run, records.memo[cells], records.rows * cells >= 2 * _THREADED_CELLS)
-        return log_likelihood, [result for part in results for result in part]
+        return Job(records, top, template, max(slice.largest for slice in slices), task).run(rings)
 
     def log_likelihood(self, records: Records, params: Params) -> np.ndarray:
         return self._run(

@@ -191,8 +191,22 @@ class Passes:
     def _posterior(self, item: Node | str) -> Tensor:
         if isinstance(item, Node):
             return self.program.arranged(self._flows[item], self.values[item].axes)
-        holders = [node for node in self.slice.nodes if item in node.axes and LANES in self.values[node].axes]
-        return self.program.marginal(self._flows[min(holders[::-1], key=self.slice.cells)], (item, LANES))
+        holders = [node for node in reversed(self.slice.nodes) if item in node.axes]
+        node = min(holders, key=lambda node: (LANES not in self.values[node].axes, self.slice.cells(node)))
+        if LANES in self.values[node].axes:
+            return self.program.marginal(self._flows[node], (item, LANES))
+        joint = self.program.contracted(self.values[node], self._lane_adjoint(node), (item, LANES))
+        return self.program.arranged(self.program.plain(joint), (item, LANES))
+
+    def _lane_adjoint(self, node: Node) -> Tensor:
+        """The adjoint of a tensor that the lanes share, before it is summed over them."""
+        if LANES in self.values[node].axes:
+            return self._adjoints[node]
+        [product] = (other for other in self.slice.nodes if node in other.parts)
+        adjoint = self._lane_adjoint(product)
+        for other in set(product.parts) - {node}:
+            adjoint = self.program.contracted(adjoint, self.values[other], (*node.axes, LANES))
+        return adjoint
 
     def sums(self) -> tuple[list[Sum], Routine]:
         """The sums from last to first, and a routine that gives their parts with the summed axes leading."""

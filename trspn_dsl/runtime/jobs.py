@@ -1,0 +1,57 @@
+"""One question put to every subject: fast in scaled probabilities, then exact in log space where that is needed."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .factors import Stage
+from .lanes import Block, lay_out
+from .passes import Forward
+from .records import Records
+from .semirings import Semiring
+from .stitching import Unstitched, can_scan
+from .workers import each_in_order
+
+# Threads wait for each other between numpy calls, which pays only in a job of this many cells.
+_THREADED_CELLS = 1 << 21
+
+
+class Job:
+    """`task` is given forward passes in which every subject is safe. `cells` is the size of the largest tensor."""
+
+    def __init__(
+        self, records: Records, top: Stage, template: Stage, cells: int, task: Callable[[Forward], Any] | None
+    ) -> None:
+        self.records, self.top, self.template, self.cells, self.task = records, top, template, cells, task
+        self.log_likelihood = np.zeros(len(records.lengths))
+
+    def run(self, rings: Sequence[Semiring]) -> tuple[np.ndarray, list[Any]]:
+        """The log-likelihoods and the task's results. A subject that is unsafe in one semiring goes to the next."""
+        records, cells = self.records, self.cells
+        if cells not in records.memo:
+            records.memo[cells] = lay_out(records, np.arange(len(records.lengths)), cells)
+        threaded = records.rows * cells >= _THREADED_CELLS
+        parts = each_in_order(lambda block: self._block(block, rings), records.memo[cells], threaded)
+        return self.log_likelihood, [result for part in parts for result in part]
+
+    def _subjects(self, subjects: np.ndarray, rings: Sequence[Semiring], cut: bool) -> list[Any]:
+        if not rings:
+            self.log_likelihood[subjects] = -np.inf
+            return []
+        blocks = lay_out(self.records, subjects, self.cells, cut)
+        return [result for block in blocks for result in self._block(block, rings)]
+
+    def _block(self, block: Block, rings: Sequence[Semiring]) -> list[Any]:
+        try:
+            forward = Forward(self.top, self.template, rings[0], block, keep=self.task is not None)
+            self.log_likelihood[block.subjects], unsafe = forward.log_likelihood, forward.unsafe
+            if not unsafe.any():
+                return [self.task(forward)] if self.task else []
+        except Unstitched:
+            in_logs = len(rings) > 1 and can_scan(self.template)
+            return self._subjects(block.subjects, rings[-1:] if in_logs else rings, cut=in_logs)
+        del forward
+        cut = block.piece is not None
+        safe = self._subjects(block.subjects[~unsafe], rings, cut) if self.task else []
+        return safe + self._subjects(block.subjects[unsafe], rings[1:], cut)
