@@ -42,8 +42,9 @@ def value_of(entry: Entry) -> Node:
     return entry.value
 
 
-def spread(node: Node, domain: Domain, scope: Scope) -> tuple[Node, ...]:
-    """What `node` holds for each member of `domain`."""
+def spread(node: Node, domain: Domain, scope: Scope, in_order: bool = False) -> tuple[Node, ...]:
+    """What `node` holds for each member of `domain`. A parameter's axis is matched by its labels, or else
+    by position where it is numbered, or where `in_order` allows that for other labels too."""
     if isinstance(node, Vector):
         return items_of(node, domain)
     if isinstance(node, Braces):
@@ -52,9 +53,8 @@ def spread(node: Node, domain: Domain, scope: Scope) -> tuple[Node, ...]:
         array, indices = found
         axis = array.axes[len(indices)].domain
         labels = domain.labels if set(domain.labels) <= set(axis.labels) else axis.labels
-        if len(labels) != len(domain) or (
-            labels != domain.labels and axis.kind == domain.kind == "labels" and domain.name != ""
-        ):
+        foreign = labels != domain.labels and axis.kind == "labels"
+        if len(labels) != len(domain) or (foreign and not in_order):
             raise mismatch(node, array.name, axis, domain)
         name = Name(node.span, array.name)
         return tuple(Indexed(node.span, name, (*indices, tree.Quoted(node.span, label))) for label in labels)

@@ -1,6 +1,5 @@
 """The front end in one screen: the text of a .dbn file to a checked `Network`."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,8 +9,8 @@ from ..errors import Diagnostic, Span, SpecError
 from ..limits import Limits
 from ..syntax import tree
 from ..syntax.codes import Code
-from ..syntax.parser import normalised, parse
-from ..syntax.reporting import Reporter
+from ..syntax.lines import Line
+from ..syntax.parser import Parsed, open_text, parse
 from ..syntax.tree import Node
 from .decisions import requirement_of, reveals_of, reward_of
 from .declarations import declare, planning_settings, single
@@ -19,6 +18,7 @@ from .ir import Network, Requirement, Reveal, Reward, Source, Variable
 from .loops import Instance, unrolled
 from .rules import Rules
 from .scope import Scope
+from .spelling import check_words
 from .symbols import Symbols
 from .tablecheck import TableCheck
 from .tables import Tables
@@ -29,7 +29,8 @@ class Analysis:
     """All that could be made of a spec. With errors, `network` lacks the parts at fault, or is None."""
 
     statements: Sequence[Node]
-    symbols: Symbols | None
+    lines: Sequence[Line]
+    symbols: Symbols
     network: Network | None
     diagnostics: Sequence[Diagnostic]
 
@@ -42,22 +43,19 @@ def build_network(source: Source, limits: Limits) -> Network:
 
 
 def analyse(source: Source, limits: Limits) -> Analysis:
-    size = len(source.text.encode(errors="replace"))
-    limits.require("spec_bytes", size, f"{source.file} has {size:,} bytes")
-    source = replace(source, text=normalised(source.text))
-    report = Reporter(source.file, source.text, limits)
-    statements: list[Node] = []
-    symbols = network = None
+    report = open_text(source.file, source.text, limits)
+    source = replace(source, text=report.text)
+    parsed, symbols, network = Parsed(), Symbols(source, report), None
     try:
         parsed = parse(report)
-        statements, symbols = parsed.statements, Symbols(source, report, parsed.unread)
-        network = _check(statements, symbols)
+        symbols.unread.update(parsed.unread)
+        network = _check(parsed.statements, symbols)
     except SpecError:
         pass
     except RecursionError:
         hint = "Python cannot go as deep as the raised limit `nesting` allows; name some parts with `param`"
         report.add(Code.LIMIT, Span(source.file, 1, 1, 1, 1), "an expression nests too deeply", hint)
-    return Analysis(statements, symbols, network, report.diagnostics)
+    return Analysis(parsed.statements, parsed.lines, symbols, network, report.diagnostics)
 
 
 def _check(statements: Sequence[Node], symbols: Symbols) -> Network:
@@ -82,7 +80,7 @@ def _check(statements: Sequence[Node], symbols: Symbols) -> Network:
         variables=symbols.variables,
         first=rules.in_order(initial=True),
         later=later,
-        parameters=symbols.parameters,
+        parameters=dict(sorted(symbols.parameters.items(), key=lambda item: item[1].span.line)),
         formulas=symbols.formulas,
         constants={name: value.constant for name, value in symbols.constants.items()},
         rewards=rewards,
@@ -95,7 +93,7 @@ def _check(statements: Sequence[Node], symbols: Symbols) -> Network:
     check = TableCheck(network, report)
     check.rules(rules.times)
     check.decisions()
-    _warn_of_unused_unknowns(statements, symbols)
+    check_words(statements, symbols)
     return network
 
 
@@ -135,14 +133,3 @@ def _decisions(
             elif isinstance(statement, tree.Require):
                 requirements.append(requirement_of(statement, scope))
     return tuple(rewards), tuple(reveals), tuple(requirements)
-
-
-def _warn_of_unused_unknowns(statements: Sequence[Node], symbols: Symbols) -> None:
-    declared = [s.name for s in statements if isinstance(s, tree.Param) and s.name.text in symbols.parameters]
-    unknown = [name for name in declared if symbols.parameters[name.text].unknown.any()]
-    if unknown and not symbols.report.errors:
-        uses = Counter(node.text for node in tree.descend(*statements) if isinstance(node, tree.Name))
-        for name in unknown:
-            if uses[name.text] == 1:
-                title = f"nothing reads the unknown `{name.text}`, so no data can give it a value"
-                symbols.report.add(Code.UNUSED_UNKNOWN, name.span, title, "use it in a rule, or remove it")

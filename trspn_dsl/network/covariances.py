@@ -57,7 +57,8 @@ def covariance_of(node: Node, members: Domain, scope: Scope) -> list[Expr]:
 
 
 def _entries(node: Node, members: Domain, scope: Scope) -> list[Node]:
-    return [entry for row in spread(node, members, scope) for entry in spread(row, members, scope)]
+    rows = spread(node, members, scope, in_order=True)
+    return [entry for row in rows for entry in spread(row, members, scope, in_order=True)]
 
 
 def _check_definite(matrix: np.ndarray, span: Span, what: str) -> None:

@@ -149,10 +149,13 @@ class Coverage:
 
     def _matching(self, patterns: Patterns) -> tuple[tuple[Any, ...], Any]:
         """The block of the grid that the patterns lie in, and where in it they match."""
-        chosen = {parent: pattern for parent, pattern in zip(self.parents, patterns) if pattern is not None}
-        block, mask = [], np.bool_(all(chosen.values()))
+        chosen: dict[Expr, frozenset[int]] = {
+            parent: pattern for parent, pattern in zip(self.parents, patterns) if pattern is not None
+        }
+        block = []
+        mask: Any = np.bool_(all(chosen.values()))
         for axis, subject in enumerate(self.axes):
-            pattern = chosen.get(subject)  # type: ignore[call-overload]
+            pattern = chosen.get(subject)
             block.append(slice(min(pattern), max(pattern) + 1) if pattern else slice(None))
             if pattern and len(pattern) <= max(pattern) - min(pattern):
                 fits = np.isin(self.axes[subject][block[-1]], list(pattern))
@@ -170,7 +173,7 @@ class Coverage:
         self.uncovered[block] &= ~possible
         if not wanted:
             return bool(reached.any()), None
-        whole = np.zeros(self.shape, bool)
+        whole: Any = np.zeros(self.shape, bool)
         whole[block] = reached
         finite = [parent for parent in self.parents if self.network.is_finite(parent.variable)]
         whole = whole.any(axis=tuple(axis for axis, subject in enumerate(self.axes) if subject not in finite))

@@ -8,7 +8,8 @@ MOST_CYCLES = 10
 
 def ordered(needs: Mapping[str, Iterable[str]]) -> tuple[list[str], list[list[str]]]:
     """The keys in order, without those on a cycle; and the cycles, each from what is needed to what needs it."""
-    left, cycles = dict(needs), []
+    left = dict(needs)
+    cycles: list[list[str]] = []
     while len(cycles) < MOST_CYCLES:
         sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(left, ()))
         for name, needed in left.items():

@@ -26,7 +26,7 @@ from .expressions import (
     Weights,
 )
 from .ir import Case, Domain, Network, Reward, Rule
-from .textbook import LOG_DENSITIES, demand_of, log_sum
+from .textbook import LOG_DENSITIES, complaint_about, log_sum
 
 MARGIN = 1e-6
 
@@ -261,6 +261,6 @@ def result_log_density(result: Result, context: Context, values: Sequence[float]
         return 0.0 if blank or values[0] == count else -math.inf
     assert isinstance(result, Family)
     arguments = [evaluate(argument, context) for argument in result.arguments]
-    if demand := demand_of(result.name, arguments):
-        raise Undefined(f"{written(result.name, arguments)} needs {demand}", "argument")
+    if complaint := complaint_about(result.name, arguments):
+        raise Undefined(complaint, "argument")
     return 0.0 if blank else LOG_DENSITIES[result.name](values, *arguments)

@@ -1,4 +1,4 @@
-"""Unrolling `for`. All loops are counted before any body is checked, so that a huge one is refused at once."""
+"""Unrolling `for`. Loops are counted before any body is checked, so a huge one is refused at once."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from ..syntax import tree
 from ..syntax.codes import Code
 from ..syntax.reporting import Fault
-from ..syntax.tree import Loop, Node, Observe, Require, RewardStatement, RuleStatement
+from ..syntax.tree import Loop, Node, Repeatable, RuleStatement
 from .domains import domain_of, numbers_of
 from .expressions import Number
 from .scope import Scope
 from .symbols import Symbols, check_new_name
 from .values import Value
 
-Repeatable = RuleStatement | RewardStatement | Observe | Require
 # A statement counts against the limit once, and once more for every so many nodes of its tree.
 NODES_A_STATEMENT = 25
 

@@ -84,9 +84,9 @@ def lower(node: Node, scope: Scope, expected: Domain | None = None, kind: str = 
         case Applied() if node.name.text not in LAGS:
             return _function(node, scope, expected)
         case Indexed() | Applied():
-            return scope.read(parent_of(node, scope), node.span)
+            return _parent(node, scope)
         case tree.Unknown() if scope.unknowns:
-            start = node.start and number(node.start, scope.without_unknowns())
+            start = number(node.start, scope.without_unknowns()) if node.start else None
             return Value(scope.unknowns.scalar(node, kind, start))
         case tree.Unknown():
             hint = "`?` is a number or probability in a rule's result or a parameter's value"
@@ -136,6 +136,12 @@ def parent_of(node: Node, scope: Scope) -> Parent:
         hint = f"for the latest value alone, write last({name})"
         raise Fault(Code.OUT_OF_RANGE, node.arguments[1].span, "a half-life must be positive", hint)
     return Parent(name, lag, half_life)  # type: ignore[arg-type]
+
+
+def _parent(node: Node, scope: Scope) -> Value:
+    if not isinstance(node, Indexed) or scope.sort_of(node.name.text) == "variable":
+        scope.refuse_variables(node.span)
+    return scope.read(parent_of(node, scope), node.span)
 
 
 def check_arguments(node: Applied, names: tuple[str, ...]) -> None:
@@ -280,7 +286,7 @@ def _function(node: Applied, scope: Scope, expected: Domain | None) -> Value:
     if name in ("succ", "pred"):
         return _neighbour(node, scope, expected)
     if name == "missing":
-        value = scope.read(parent_of(first, scope), first.span)
+        value = _parent(first, scope)
         if value.domain:
             title = f"`missing` takes a real or count parent, but this is one of {described(value.domain)}"
             raise Fault(Code.WRONG_TYPE, first.span, title, "a finite parent that is blank is summed over")

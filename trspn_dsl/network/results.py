@@ -14,7 +14,7 @@ from .ir import Axis, Domain, Parameter, Variable
 from .lowering import check_arguments, member, number, positions, taken
 from .scope import Scope
 from .shares import is_uniform, known_cells, lists_shares, shares_of, weights_of
-from .textbook import demand_of
+from .textbook import unfit
 from .values import described
 
 SERVES = {
@@ -69,7 +69,7 @@ def result_of(node: Node, sign: str, children: Sequence[Variable], scope: Scope)
     if isinstance(node, Applied) and name != "bernoulli":
         return _family(node, children, scope)
     assert child.domain is not None
-    return finite_result(node, Axis(child.name, child.domain), scope)
+    return _finite_result(node, Axis(child.name, child.domain), scope)
 
 
 def _point(node: Node, sign: str, child: Variable, sort: str, scope: Scope) -> Result:
@@ -97,11 +97,11 @@ def _point(node: Node, sign: str, child: Variable, sort: str, scope: Scope) -> R
     return Point(value)
 
 
-def finite_result(node: Node, outcome: Axis, scope: Scope) -> Result:
+def _finite_result(node: Node, outcome: Axis, scope: Scope) -> Result:
     """A row of probabilities that is written out, or read from a parameter."""
     domain = outcome.domain
     if not lists_shares(node):
-        return _row(node, domain, scope)
+        return parameter_row(node, domain, scope)
     shares = shares_of(node, domain, scope)
     cells = known_cells(shares, domain, node.span)
     if cells is None or not cells.unknown.any():
@@ -110,7 +110,7 @@ def finite_result(node: Node, outcome: Axis, scope: Scope) -> Result:
     return Row(scope.unknowns.array("table", "dist", (outcome,), cells, node.span), scope.unknowns.parents)
 
 
-def _row(node: Node, domain: Domain, scope: Scope) -> Result:
+def parameter_row(node: Node, domain: Domain, scope: Scope) -> Row | Weights:
     found = partly_indexed(node, scope)
     assert found is not None
     array, indices = found
@@ -149,11 +149,11 @@ def _each_member(title: str, nodes: Sequence[Node], domain: Domain, scope: Scope
     )
 
 
-def _vector(node: Node, domain: Domain, scope: Scope) -> tuple[Node, ...]:
+def _vector(node: Node, domain: Domain, scope: Scope, in_order: bool = False) -> tuple[Node, ...]:
     """One `?` stands for a list of them."""
     node = taken(node, scope)
     if not isinstance(node, tree.Unknown):
-        return spread(node, domain, scope)
+        return spread(node, domain, scope, in_order)
     if not isinstance(node.start, tree.Vector | tree.Braces):
         return (node,) * len(domain)
     return tuple(tree.Unknown(start.span, start) for start in spread(node.start, domain, scope))
@@ -171,8 +171,8 @@ def _family(node: Applied, children: Sequence[Variable], scope: Scope) -> Family
             scores = (tree.Numeral(first.span, 0.0), *scores[1:])
         return Family("softmax", tuple(_each_member("score", scores, domain, scope)))
     if name == "mvnormal":
-        members = Domain(tuple(child.name for child in children), name="")
-        means = _each_member("mean", _vector(first, members, scope), members, scope)
+        members = Domain(tuple(child.name for child in children))
+        means = _each_member("mean", _vector(first, members, scope, in_order=True), members, scope)
         return Family("mvnormal", (*means, *covariance_of(node.arguments[1], members, scope)))
 
     def lowered(pair: tuple[str, Node]) -> Expr:
@@ -181,10 +181,10 @@ def _family(node: Applied, children: Sequence[Variable], scope: Scope) -> Family
         return _argument(title, argument, kind, scope.without_unknowns() if title == "n" else scope)
 
     arguments = scope.symbols.report.each(lowered, zip(DISTRIBUTIONS[name], node.arguments))
-    # 1 is valid as any argument, so it can stand in for those that are not constant.
-    if demand := demand_of(name, [part.value if isinstance(part, Number) else 1.0 for part in arguments]):
-        hint = f"its arguments are {' and '.join(DISTRIBUTIONS[name])}"
-        raise Fault(Code.OUT_OF_RANGE, node.span, f"`{name}` needs {demand}", hint)
+    for (title, place), value in zip(zip(DISTRIBUTIONS[name], node.arguments), arguments):
+        if isinstance(value, Number) and (complaint := unfit(name, title, value.value)):
+            hint = f"the form is {name}({', '.join(DISTRIBUTIONS[name])})"
+            raise Fault(Code.OUT_OF_RANGE, place.span, complaint, hint)
     if domain:
         _check_trials(node, arguments[0], domain)
     return Family(name, tuple(arguments))  # type: ignore[arg-type]

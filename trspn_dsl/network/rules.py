@@ -85,7 +85,11 @@ class Rules:
     def add(self, statement: RuleStatement, children: tuple[Variable, ...], outer: Scope) -> None:
         initial, names = _is_initial(statement), tuple(child.name for child in children)
         place = tree.between(statement.span, (statement.parents or statement.targets)[-1].span)
-        header = header_of(statement.parents, place, outer)
+        try:
+            header = header_of(statement.parents, place, outer)
+        except Reported:
+            self._check_results_alone(statement, children, outer)
+            raise
         rule = Rule(names, header.parents, (), statement.span, initial)
         admitted = self._check_arcs(header, children[0], initial)
         self.arcs.update({(name, initial): admitted for name in names})
@@ -108,6 +112,17 @@ class Rules:
         self.times[rule.key] = times
         if times.fresh:
             self._check_start(rule, admitted)
+
+    def _check_results_alone(
+        self, statement: RuleStatement, children: Sequence[Variable], outer: Scope
+    ) -> None:
+        """A header at fault hides which rows are reached, but their results can still be checked."""
+        unknowns = Unknowns(self.symbols, children[0].name)
+        scope = replace(outer, admit=lambda parent, span: None, unknowns=unknowns, sheltered=True)
+        for row in statement.body.rows if not outer.counters else ():
+            if not isinstance(row.result, tree.Conditional):
+                with self.report.attempt():
+                    result_of(row.result, statement.body.sign, children, scope)
 
     def _times(self, children: Sequence[Variable], initial: bool) -> Times:
         if initial:
@@ -155,9 +170,7 @@ class Rules:
         for parent, span in zip(header.listed, header.spans):
             variable = self.symbols.variables[parent.variable]
             false_at_first = variable.role == "action" and variable.domain and variable.domain.kind == "bool"
-            lacking = [
-                name for name in rule.children if (name, True) not in self.claims and not self._unread(name)
-            ]
+            lacking = self._lacking_initial(rule)
             if parent.lag == "prev" and not false_at_first and parent not in tested and lacking:
                 hint = f"add a rule for slice 0, as in `initial {lacking[0]} ~ ...`"
                 hint += f", or a row `if missing({parent}) -> ...`" * (variable.domain is None)
@@ -176,18 +189,20 @@ class Rules:
             if self._unread(name):
                 continue
             if first and not later:
-                hint = f"add a rule for the later slices; to keep its value, write `{name} | prev({name}) = prev({name})`"
+                hint = f"add one for the later slices, such as `{name} | prev({name}) = prev({name})`"
                 self.report.add(Code.NO_RULE, first, f"`{name}` has only an `initial` rule", hint)
             elif not later and variable.role in ("hidden", "observed"):
                 example = {"finite": "?", "real": "normal(?, ?)", "count": "poisson(?)"}[variable.kind]
                 hint = f"add one, such as `{name} ~ {example}`, or declare it an `input`"
                 self.report.add(Code.NO_RULE, variable.span, f"`{name}` has no rule", hint)
-            elif first and (rule := self.rules.get((name, False))):
-                if others := [other for other in rule.children if (other, True) not in self.claims]:
-                    title = (
-                        f"`{name}` has an `initial` rule, but `{others[0]}`, which is joint with it, has none"
-                    )
-                    self.report.add(Code.NO_INITIAL, first, title, "give all of them one, or none")
+            elif (
+                first and (rule := self.rules.get((name, False))) and (others := self._lacking_initial(rule))
+            ):
+                title = f"`{name}` has an `initial` rule, but `{others[0]}`, which is joint with it, has none"
+                self.report.add(Code.NO_INITIAL, first, title, "give all of them one, or none")
+
+    def _lacking_initial(self, rule: Rule) -> list[str]:
+        return [name for name in rule.children if (name, True) not in self.claims and not self._unread(name)]
 
     def in_order(self, initial: bool) -> tuple[Rule, ...]:
         """The rules of slice 0, or of the later slices: parents first, and actions last."""

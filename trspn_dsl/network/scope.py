@@ -51,11 +51,14 @@ class Scope:
         sort = self.sort_of(text)
         return sort == "constant" or (sort == "parameter" and not self.constant) or text in self.header
 
-    def read(self, parent: Parent, span: Span) -> Value:
+    def refuse_variables(self, span: Span) -> None:
         if self.admit is None:
-            place = "a constant" if self.constant else "a parameter"
+            title = f"{'a constant' if self.constant else 'a parameter'} cannot depend on a variable"
             hint = "only rules, rewards, `observe` and `require` read variables"
-            raise Fault(Code.NOT_CONSTANT, span, f"{place} cannot depend on the variable `{parent}`", hint)
+            raise Fault(Code.NOT_CONSTANT, span, title, hint)
+
+    def read(self, parent: Parent, span: Span) -> Value:
+        assert self.admit is not None
         self.admit(parent, span)
         return Value(parent, self.symbols.variables[parent.variable].domain)
 
@@ -82,6 +85,7 @@ class Scope:
         if text in symbols.labels and (text not in self.header) and (expected or self.constant or not sort):
             return Value(ZERO, label=text)
         if sort == "variable":
+            self.refuse_variables(name.span)
             return self.read(Parent(self.variable(name)), name.span)
         raise self._meaningless(name, expected)
 

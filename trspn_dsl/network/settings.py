@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from numbers import Real
+from fractions import Fraction
 from typing import Any
 
 from ..errors import Error, Span
@@ -52,7 +52,7 @@ class Settings:
             value = value.tolist()
         if isinstance(value, bool):
             return tree.Name(span, "true" if value else "false")
-        if isinstance(value, Real) and abs(value) < 1e308:
+        if isinstance(value, int | float | Fraction) and -1e308 < value < 1e308:
             return tree.Numeral(span, float(value))
         if isinstance(value, str):
             return tree.Unknown(span) if value == "?" else tree.Quoted(span, value)

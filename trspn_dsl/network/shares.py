@@ -13,11 +13,11 @@ from ..syntax.tree import Applied, Braces, Name, Node, Unknown, Vector
 from .arrays import items_of, value_of
 from .expressions import Expr, Lookup, Number, Weights
 from .folding import call
-from .interpret import MARGIN, Undefined, rescaled
+from .interpret import MARGIN
 from .ir import Axis, Domain
 from .lowering import check_arguments, constant, member, number, taken
 from .scope import Scope
-from .unknowns import Cells, check_kind
+from .unknowns import Cells, of_kind
 from .values import ONE, described
 
 
@@ -113,13 +113,13 @@ def _share(place: Expr | None, title: str, node: Node, scope: Scope, argument: s
     if isinstance(node, Unknown):
         if node.start is None:
             return Share(place, title, node.span)
-        check_kind(start := constant(node.start, scope), "prob", node.span, "this starting value")
+        start = of_kind(constant(node.start, scope), "prob", node.span, "this starting value")
         return Share(place, title, node.span, start=start)
     if scope.unknowns:
         scope.unknowns.enter(argument or f"p {title}", node)
     amount = number(node, scope, "prob")
-    if isinstance(amount, Number) and not -MARGIN <= amount.value <= 1 + MARGIN:
-        check_kind(amount.value, "prob", node.span, "this probability")
+    if isinstance(amount, Number):
+        amount = Number(of_kind(amount.value, "prob", node.span, "this probability"))
     return Share(place, title, node.span, amount)
 
 
@@ -165,22 +165,18 @@ def known_cells(shares: list[Share], domain: Domain, span: Span) -> Cells | None
         amount = share.amount if isinstance(share.amount, Number) else left
         cells.value[place] += amount.value / max(len(place), 1)
     if not free:
-        return replace(cells, value=checked(cells.value.tolist(), span))
+        check_sum(total := math.fsum(cells.value[cells.value > 0]), span)
+        return replace(cells, value=cells.value / total)
     where = [place[0] for _, place in open_]
-    np.maximum(cells.value, 0, out=cells.value)
     cells.value[where], cells.unknown[where] = np.nan, True
     cells.start[where] = _open_starts([share for share, _ in open_], left.value, span)
     return cells
 
 
-def checked(row: list[float], span: Span) -> np.ndarray:
-    try:
-        return np.array(rescaled(row))
-    except Undefined:
-        title = f"the probabilities sum to {math.fsum(row):.9g}, not 1"
-        raise Fault(
-            Code.BAD_SUM, span, title, "write `rest` for one of them, and it takes what remains"
-        ) from None
+def check_sum(total: float, span: Span, whose: str = "") -> None:
+    if abs(total - 1) > MARGIN:
+        title = f"the probabilities{whose} sum to {total:.9g}, not 1"
+        raise Fault(Code.BAD_SUM, span, title, "write `rest` for one of them, and it takes what remains")
 
 
 def weights_of(shares: list[Share], domain: Domain, span: Span, scope: Scope) -> Weights:

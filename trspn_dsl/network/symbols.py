@@ -23,7 +23,7 @@ class Symbols:
 
     source: Source
     report: Reporter
-    unread: set[str]
+    unread: set[str] = field(default_factory=set)
     labels: set[str] = field(default_factory=set)
     declared: dict[str, str] = field(default_factory=dict)
     constants: dict[str, Value] = field(default_factory=dict)

@@ -252,7 +252,10 @@ class TableCheck:
                 lines = listed(dict.fromkeys(str(each.span.line) for each in requirements), " and ")
                 title = f"no action set meets every `require`{f', where {where}' if where else ''}"
                 self.report.add(
-                    Code.NO_ACTION_SET, requirements[-1].span, title, f"loosen the conditions (line {lines})"
+                    Code.NO_ACTION_SET,
+                    requirements[-1].span,
+                    title,
+                    f"loosen the conditions (lines: {lines})",
                 )
                 return
 
@@ -264,9 +267,7 @@ def _may_fail(case: Case) -> bool:
     )
 
 
-def _first(
-    faults: np.ndarray, t: np.ndarray, values: dict[Parent, Any]
-) -> tuple[int, dict[Parent, float]] | None:
+def _first(faults: Any, t: np.ndarray, values: dict[Parent, Any]) -> tuple[int, dict[Parent, float]] | None:
     """The slice and the parents at the first of `faults`."""
     if not faults.any():
         return None

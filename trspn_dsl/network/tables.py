@@ -1,6 +1,6 @@
 """The body of a rule or reward: its header, its patterns and guards, and its rows as cases."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -154,7 +154,7 @@ class Tables:
             read = False
             with self.symbols.report.attempt():
                 patterns = _patterns(row, header, scope)
-                guard = row.guard and truth(row.guard, scope.shelter())
+                guard = truth(row.guard, scope.shelter()) if row.guard else None
                 read = True
                 if isinstance(guard, Number):
                     configured = self.alive[row.span] = True
@@ -221,7 +221,9 @@ def _pattern(pattern: tree.Pattern, parent: Parent, scope: Scope) -> frozenset[i
             Code.BAD_PATTERN, pattern.span, f"`{parent}` is not finite, so no pattern but `_` fits it", hint
         )
 
-    def members(node: Node) -> range:
+    def members(node: Node) -> Iterable[int]:
+        if isinstance(node, tree.Chain) and node.operators[0] == "or":
+            return [position for operand in node.operands for position in members(operand)]
         ends = (node.low, node.high) if isinstance(node, tree.Range) else (node,)
         positions = [constant_member(end, domain, scope) for end in ends]
         return range(positions[0], positions[-1] + 1)

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
+from ..syntax.vocabulary import DISTRIBUTIONS
+
 Values = Sequence[float]
 
 
@@ -103,20 +105,29 @@ LOG_DENSITIES: dict[str, Callable[..., float]] = {
     "binomial": _binomial,
     "mvnormal": _mvnormal,
 }
-DEMANDS: dict[str, tuple[str, Callable[..., bool]]] = {
-    "normal": ("a positive sd", lambda mean, sd: sd > 0),
-    "lognormal": ("a positive sigma", lambda mu, sigma: sigma > 0),
-    "gamma": ("a positive shape and rate", lambda shape, rate: shape > 0 and rate > 0),
-    "poisson": ("a rate that is not negative", lambda rate: rate >= 0),
-    "negbinomial": ("a mean that is not negative and a positive size", lambda m, size: m >= 0 and size > 0),
-    "binomial": ("a whole number of trials and p in [0, 1]", lambda n, p: _is_count(n) and 0 <= p <= 1),
-    "mvnormal": ("a symmetric, positive definite covariance", lambda *all: bool(cholesky(_square(all)))),
+# What an argument must be besides finite, by its name or by its family and name.
+DEMANDS: dict[str, tuple[str, Callable[[float], bool]]] = {
+    **dict.fromkeys(("sd", "sigma", "shape", "rate", "size"), ("positive", lambda x: x > 0)),
+    **dict.fromkeys(("poisson rate", "negbinomial mean"), ("0 or more", lambda x: x >= 0)),
+    "n": ("0, 1, 2, ...", _is_count),
+    "p": ("in [0, 1]", lambda x: 0 <= x <= 1),
 }
 
 
-def demand_of(family: str, arguments: Values) -> str:
-    """What the family asks of its arguments and does not get; empty if they are valid."""
+def unfit(family: str, argument: str, value: float) -> str:
+    """What is wrong with one argument; empty if it is valid."""
+    demand, met = DEMANDS.get(f"{family} {argument}") or DEMANDS.get(argument, ("finite", math.isfinite))
+    if math.isfinite(value) and met(value):
+        return ""
+    return f"the {argument} of {family} must be {demand if math.isfinite(value) else 'finite'}, but is {value:.9g}"
+
+
+def complaint_about(family: str, arguments: Values) -> str:
+    """What is wrong with a family's arguments; empty if they are valid."""
+    if family != "mvnormal":
+        return next(
+            filter(None, (unfit(family, *pair) for pair in zip(DISTRIBUTIONS[family], arguments))), ""
+        )
     if not all(map(math.isfinite, arguments)):
-        return "finite arguments"
-    demand, met = DEMANDS[family]
-    return "" if met(*arguments) else demand
+        return "the arguments of mvnormal must be finite"
+    return "" if cholesky(_square(arguments)) else "the covariance is not symmetric and positive definite"

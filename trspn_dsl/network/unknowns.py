@@ -16,7 +16,7 @@ from .interpret import Undefined, evaluate
 from .ir import Axis, Owner, Parameter
 from .symbols import Symbols
 
-KINDS = {"real": "a finite number", "positive": "positive", "prob": "in [0, 1]", "dist": "in [0, 1]"}
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,22 @@ class Cells:
     def open(cls, *shape: int) -> "Cells":
         return cls(np.full(shape, np.nan), np.ones(shape, bool), np.full(shape, np.nan))
 
+    @classmethod
+    def known(cls, value: float) -> "Cells":
+        return cls(np.array(value), np.array(False), np.array(np.nan))
 
-def check_kind(value: float, kind: str, span: Span, what: str) -> None:
+
+def of_kind(value: float, kind: str, span: Span, what: str) -> float:
+    """The value, checked. A probability that rounding has put just outside [0, 1] is put back."""
     if not math.isfinite(value) or (kind == "positive" and value <= 0):
-        hint = "a parameter that may be 0 or negative has the kind `real`"
-        raise Fault(Code.OUT_OF_RANGE, span, f"{what} must be {KINDS[kind]}, but is {value:.9g}", hint)
-    if kind in ("prob", "dist") and not 0 <= value <= 1:
-        hint = (
-            "a probability is a fraction of 1, not a percentage"
-            if value > 1
-            else "a probability is not negative"
-        )
-        raise Fault(Code.BAD_PROBABILITY, span, f"{what} must be in [0, 1], but is {value:.9g}", hint)
+        title = f"{what} must be {'positive' if math.isfinite(value) else 'finite'}, but is {value:.9g}"
+        raise Fault(Code.OUT_OF_RANGE, span, title, "only the kind `real` may be 0 or negative")
+    if kind not in ("prob", "dist"):
+        return value
+    if not -ROUNDING <= value <= 1 + ROUNDING:
+        hint = "a probability is a fraction of 1, not a percentage or odds, and is never negative"
+        raise Fault(Code.BAD_PROBABILITY, span, f"{what} must be in [0, 1], but is {value:.15g}", hint)
+    return min(max(value, 0.0), 1.0)
 
 
 def filler(kind: str, shape: tuple[int, ...]) -> Any:
@@ -53,6 +57,8 @@ def filler(kind: str, shape: tuple[int, ...]) -> Any:
 
 
 def unknowns_in(node: tree.Node) -> int:
+    if isinstance(node, tree.Numeral):
+        return 0
     return sum(isinstance(part, tree.Unknown) for part in tree.descend(node))
 
 
@@ -116,11 +122,6 @@ class Unknowns:
 
     def _set_start(self, parameter: Parameter, start: Expr, span: Span) -> None:
         read = list(self.symbols.draft.reads(start))
-        if any(isinstance(p, Time) or (isinstance(p, Parent) and p not in self.parents) for p in read):
-            hint = "it may read constants, known parameters and finite parents"
-            raise Fault(
-                Code.NOT_CONSTANT, span, "a starting value cannot depend on `t` or a real parent", hint
-            )
         varying = [parent in read for parent in self.parents]
         shape = [size if varies else 1 for size, varies in zip(parameter.value.shape, varying)]
         self.symbols.report.require("expansion", math.prod(shape), span, "this start has too many values")
@@ -153,14 +154,17 @@ class Unknowns:
 
 
 def start_value(start: Expr, kind: str, span: Span, symbols: Symbols, parents: dict[Parent, int]) -> float:
+    for part in symbols.draft.reads(start):
+        if isinstance(part, Time) or (isinstance(part, Parent) and part not in parents):
+            hint = "it may read constants, known parameters and finite parents"
+            raise Fault(Code.NOT_CONSTANT, span, "a starting value cannot read `t` or a real parent", hint)
     try:
         value = evaluate(start, replace(symbols.context, parents=parents))
     except Undefined as cause:
         raise Fault(
             Code.UNDEFINED, span, f"this starting value is undefined: {cause}", "give a number"
         ) from None
-    check_kind(value, kind, span, "this starting value")
-    return value
+    return of_kind(value, kind, span, "this starting value")
 
 
 def _is_plain(part: Expr) -> bool:

@@ -54,7 +54,7 @@ def shifted(expr: Expr, by: int) -> Expr:
 def not_a_member(label: str, domain: Domain, span: Span) -> Fault:
     hint = nearest(label, domain.labels) if domain.kind != "range" else ""
     title = f"`{label}` is not in {described(domain)}"
-    return Fault(Code.NOT_A_MEMBER, span, title, hint or f"write one of {listed(domain.labels, ' or ')}")
+    return Fault(Code.NOT_A_MEMBER, span, title, hint or f"write {listed(domain.labels, ' or ')}")
 
 
 def as_number(value: Value, span: Span) -> Expr:
@@ -75,9 +75,10 @@ def as_member(value: Value, domain: Domain, span: Span, sheltered: bool = False)
         title = f"a label of {described(domain)} is needed here, but this is a number"
         raise Fault(Code.WRONG_TYPE, span, title, f"write a label, such as {spelled(domain.labels[0])}")
     position = shifted(value.expr, (value.domain.start if value.domain else 0) - domain.start)
-    if isinstance(position, Number) and not sheltered:
-        if not (position.value.is_integer() and 0 <= position.value < len(domain)):
-            raise not_a_member(f"{position.value + domain.start:.15g}", domain, span)
+    if sheltered or not isinstance(position, Number):
+        return position
+    if not (position.value.is_integer() and 0 <= position.value < len(domain)):
+        raise not_a_member(f"{position.value + domain.start:.15g}", domain, span)
     return position
 
 

@@ -91,7 +91,9 @@ def _cuts(statement: Declaration, variable: Variable, scope: Scope) -> dict[str,
 
 def _static(statement: Declaration, variable: Variable, scope: Scope) -> dict[str, Any]:
     if statement.static and variable.role != "input":
-        hint = f"to keep a variable constant, give it the rule `{variable.name} | prev({variable.name}) = prev({variable.name})`"
+        hint = (
+            "declare it an `input`; a rule such as `x | prev(x) = prev(x)` keeps any other variable constant"
+        )
         raise Fault(Code.BAD_DECLARATION, statement.static.span, "only an input can be `static`", hint)
     return {"static": statement.static is not None}
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 
 from .builder import Placed
 from .codes import Code
@@ -93,6 +94,9 @@ def _advice(tokens: Sequence[Placed], position: int, accepted: set[str], in_bloc
         return "put the `{` at the end of the line before"
     if position == 0 and token.value in (")", "]", "}"):
         return "no bracket is open here"
+    words = [part.value for part in tokens[:position]]
+    if "->" not in words and {("~", "{"), ("=", "{")} & set(pairwise(words)) and token.value in ("->", "_"):
+        return "a table's `{` follows the parents directly, and a map's entries are `label: probability`"
     if first in SHAPES:
         return f"the form is `{SHAPES[first]}`"
     if "ARROW" in accepted or any(part.value == "->" for part in tokens) or (in_block and position == 0):

@@ -9,7 +9,8 @@ from lark import Lark, Token, UnexpectedToken
 from lark.lark import PostLex
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
-from ..errors import Span
+from ..errors import Error, Span
+from ..limits import Limits
 from .builder import Builder, Placed
 from .codes import Code
 from .lines import CLOSERS, Line, logical_lines
@@ -20,7 +21,7 @@ from .tree import Node, children
 
 @dataclass
 class Parsed:
-    """`unread` holds the words of the statements that could not be parsed: they may have declared anything."""
+    """`unread` holds the words of statements that could not be parsed, which may have declared anything."""
 
     statements: list[Node] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
@@ -49,11 +50,19 @@ def normalised(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def open_text(file: str, text: str, limits: Limits) -> Reporter:
+    if not isinstance(text, str):
+        raise Error(f"the text of a spec must be a str, not {type(text).__name__}")
+    size = len(text.encode(errors="replace"))
+    limits.require("spec_bytes", size, f"{file} has {size:,} bytes")
+    return Reporter(file, normalised(text), limits)
+
+
 def parse(report: Reporter) -> Parsed:
     parsed = Parsed()
     statement: list[Line] = []
     depth = 0
-    for line in logical_lines(grammar().lex("\n".join(report.lines))):
+    for line in logical_lines(list(grammar().lex(report.text))):
         parsed.lines.append(line)
         if statement or line.code:
             statement.append(line)

@@ -31,7 +31,7 @@ class Reporter:
     """`circumstance` ends each title, to say which turn of a loop went wrong."""
 
     def __init__(self, file: str, text: str, limits: Limits) -> None:
-        self.file, self.limits = file, limits
+        self.file, self.text, self.limits = file, text, limits
         self.lines = text.split("\n")
         self.circumstance = ""
         self.errors = 0
@@ -72,7 +72,7 @@ class Reporter:
         except Fault as fault:
             self.add(fault.code, fault.span, fault.title, fault.hint)
         except Reported:
-            pass
+            assert self.errors, "work was given up without a diagnostic"
 
     def each(self, work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
         """Do all of the work even where some of it fails, and only then give up."""

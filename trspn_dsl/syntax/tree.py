@@ -198,6 +198,9 @@ class Loop(Node):
     statements: tuple[Node, ...]
 
 
+Repeatable = RuleStatement | RewardStatement | Observe | Require
+
+
 def children(node: Node) -> list[Node]:
     parts = (part for value in vars(node).values() for part in (value if type(value) is tuple else (value,)))
     return [part for part in parts if isinstance(part, Node)]
