@@ -89,8 +89,10 @@ class Lanes:
 class Tile:
     """The slices `start` to `stop` of some lanes. The columns in `masked` count as never recorded."""
 
-    def __init__(self, lanes: Lanes, start: int, stop: int, masked: frozenset[str] = frozenset()) -> None:
-        self.lanes, self.start, self.stop, self.masked = lanes, start, stop, masked
+    masked: frozenset[str] = frozenset()
+
+    def __init__(self, lanes: Lanes, start: int, stop: int) -> None:
+        self.lanes, self.start, self.stop = lanes, start, stop
         self.range = slice(lanes.offsets[start], lanes.offsets[stop])
         self.size = self.range.stop - self.range.start
 

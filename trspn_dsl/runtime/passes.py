@@ -137,13 +137,13 @@ class Forward:
             step, reverse = (
                 stage.bound(passes, r) for r in (passes.forward, passes.reverse(False, question.wanted))
             )
-            for stretch in sweep.trail:
-                tile = Tile(sweep.lanes, stretch.tile.start, stretch.tile.stop, masked)
-                factors = [
-                    stage.factors[n].values(tile, self.ring, np.zeros(sweep.lanes.count))
-                    for n in passes.varying
-                ]
-                message = side_by_side([each.message for each in stretch.steps])
+            lanes = sweep.lanes
+            messages = [each.message for stretch in sweep.trail for each in stretch.steps]
+            for tile in lanes.tiles(stage.tile_rows(lanes)):
+                tile.masked = masked
+                unused_scale = np.zeros(lanes.widths[tile.start])
+                factors = [stage.factors[n].values(tile, self.ring, unused_scale) for n in passes.varying]
+                message = side_by_side(messages[tile.start : tile.stop])
                 [result] = step(message, *factors)
                 question.answer(tile, reverse(message, result, closing_adjoint(self.ring, result), *factors))
 
