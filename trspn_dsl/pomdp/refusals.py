@@ -10,7 +10,7 @@ from .reduction import Reduction, needed_rules, reduce_state
 
 def refusals(network: Network) -> list[str]:
     """Each reason why the network cannot be planned with, starting with its place."""
-    return [*_real_variables(network), *_endless(network)]
+    return [*_real_variables(network), *without_horizon(network)]
 
 
 def plannable(network: Network) -> Reduction:
@@ -60,7 +60,7 @@ def _real_variables(network: Network) -> Iterator[str]:
             )
 
 
-def _endless(network: Network) -> Iterator[str]:
+def without_horizon(network: Network) -> Iterator[str]:
     if network.horizon is not None:
         return
     remedy = "add a `horizon` line, or give one with --set horizon=N"

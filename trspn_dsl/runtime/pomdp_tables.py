@@ -138,17 +138,22 @@ class Tables:
         )
 
     def amount(self, term: Term, t: int, values: Sequence[Any]) -> np.ndarray:
-        """A term's number at each point of arrays that broadcast."""
-        parents = self.typed(term, values)
-        with np.errstate(all="ignore"):
-            result = np.asarray(term.function(self.params, np.asarray(t, float), *parents), float)
-        if np.isfinite(result).all():
-            return result
-        faults, *parents = np.broadcast_arrays(~np.isfinite(result), *parents)
-        where = []
-        for arc, parent in zip(term.parents, parents):
-            labels, value = self.layout.variables[arc.variable].labels, parent.flat[faults.argmax()]
-            where.append(f"{arc.name} = {labels[value] if labels else value}")
-        where += [f"t = {t}"] * self.timed([term])
-        message = f"{self.layout.file}:{term.line}: {term.name} is undefined or infinite"
-        raise Error(f"{message} where {', '.join(where)}" if where else message)
+        return term_amount(self.layout, term, self.params, t, self.typed(term, values))
+
+
+def term_amount(
+    layout: Layout, term: Term, params: Params, t: int, parents: Sequence[np.ndarray]
+) -> np.ndarray:
+    """A term's number at each point of arrays that broadcast."""
+    with np.errstate(all="ignore"):
+        result = np.asarray(term.function(params, np.asarray(t, float), *parents), float)
+    if np.isfinite(result).all():
+        return result
+    faults, *parents = np.broadcast_arrays(~np.isfinite(result), *parents)
+    where = []
+    for arc, parent in zip(term.parents, parents):
+        labels, value = layout.variables[arc.variable].labels, parent.flat[faults.argmax()]
+        where.append(f"{arc.name} = {labels[value] if labels else value}")
+    where += [f"t = {t}"] * term.timed
+    message = f"{layout.file}:{term.line}: {term.name} is undefined or infinite"
+    raise Error(f"{message} where {', '.join(where)}" if where else message)
