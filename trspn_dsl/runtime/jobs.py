@@ -7,7 +7,7 @@ import numpy as np
 
 from .factors import Stage
 from .lanes import Block, lay_out
-from .passes import Forward
+from .passes import Forward, Underflow
 from .records import Records
 from .semirings import Semiring
 from .stitching import Unstitched, can_scan
@@ -48,6 +48,8 @@ class Job:
             self.log_likelihood[block.subjects], unsafe = forward.log_likelihood, forward.unsafe
             if not unsafe.any():
                 return [self.task(forward)] if self.task else []
+        except Underflow:
+            return self._block(block, rings[1:])
         except Unstitched:
             in_logs = len(rings) > 1 and can_scan(self.template)
             return self._subjects(block.subjects, rings[-1:] if in_logs else rings, cut=in_logs)

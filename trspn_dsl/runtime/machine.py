@@ -178,6 +178,9 @@ class Machine:
                 )
         slices = (*lowering.slices["record"], *lowering.slices[purpose])
         stages, rings = self._stages(slices[2:], params), self._causal_rings(slices, params, records)
+        if purpose == "choice" and LINEAR not in rings:
+            # The row's cells may favour a state that has underflowed, and that its recorded action ruled out.
+            rings = (LOG,)
         self._answer(records, params, slices, lambda f: f.predict(stages, masked, answers, cdf), rings)
 
     def decode(self, records: Records, params: Params) -> dict[str, np.ndarray]:

@@ -10,11 +10,15 @@ from .lanes import TILE_CELLS, Block, Tile
 from .semirings import Semiring
 from .slices import Node
 from .stitching import Body, best_states
-from .sweeps import LOST_UNIT, Sweep, closing_adjoint, side_by_side
+from .sweeps import LOST_UNIT, SMALLEST_MASS, Sweep, closing_adjoint, side_by_side
 from .terms import Reducer
 
 # The name under which the whole filtered message is asked for.
 MESSAGE = "<message>"
+
+
+class Underflow(Exception):
+    """A prediction has too little mass to be trusted outside log space."""
 
 
 def add_statistics(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -67,6 +71,7 @@ class Forward:
         self.ring, self.block, count = ring, block, len(block.subjects)
         top.check(block.head)
         floor = template.floor() if block.body and not ring.logarithmic else 1.0
+        self.floor = floor or 1.0
         self.head = Sweep(
             top, ring, block.head, ring.ones(count), None if floor else np.zeros(count), keep=keep
         )
@@ -84,7 +89,7 @@ class Forward:
     def _unsafe(self, sweep: Sweep, floor: float) -> np.ndarray:
         if self.ring.logarithmic:
             return ~(sweep.log_mass > -np.inf)
-        safe = sweep.lowest * (floor or 1.0) >= 2.0**-900
+        safe = sweep.lowest * self.floor >= SMALLEST_MASS
         return ~(safe if floor else safe & (sweep.most_lost <= 2.0**-50 * LOST_UNIT))
 
     def _backward(self, run: Callable[[Sweep, np.ndarray], tuple[np.ndarray, Any]]) -> list[Any]:
@@ -145,6 +150,11 @@ class Forward:
                 factors = [stage.factors[n].values(tile, self.ring, unused_scale) for n in passes.varying]
                 message = side_by_side(messages[tile.start : tile.stop])
                 [result] = step(message, *factors)
+                if (
+                    not self.ring.logarithmic
+                    and not self.ring.mass(result).min() * self.floor >= SMALLEST_MASS
+                ):
+                    raise Underflow
                 question.answer(tile, reverse(message, result, closing_adjoint(self.ring, result), *factors))
 
     def decode(self, answers: Mapping[str, np.ndarray]) -> None:

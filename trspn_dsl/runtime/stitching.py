@@ -15,7 +15,7 @@ import numpy as np
 from .factors import Stage
 from .lanes import Block
 from .semirings import LOG, Semiring, best_index
-from .sweeps import LOST_UNIT, Sweep
+from .sweeps import LOST_UNIT, SMALLEST_MASS, Sweep
 
 # The slices that a guess is run for: a multiple of every span that has a backward pass.
 _WARM_UP = 48
@@ -97,7 +97,7 @@ class Body:
             lost = 0.0 if sweep.lost is None else sweep.lost[..., self.before] / LOST_UNIT
             agree = np.abs(exits - joints) + lost <= tolerance * exits + _SLACK
         # A subject that has run out of mass is given up anyway.
-        spent = self.block.owners[~(sweep.lowest > (-np.inf if self.ring.logarithmic else 2.0**-900))]
+        spent = self.block.owners[~(sweep.lowest > (-np.inf if self.ring.logarithmic else SMALLEST_MASS))]
         wrong = ~agree.reshape(self.states, -1).all(axis=0)
         return int((wrong & ~np.isin(self.block.owners[self.before], spent)).sum())
 

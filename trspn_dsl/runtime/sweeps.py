@@ -15,6 +15,8 @@ from .slices import Node
 # itself does not underflow. Between two rescalings, each state loses far less than 2^-980.
 LOST_UNIT = 2.0**500
 _LOST_IN_A_SPAN = 2.0**-980 * LOST_UNIT
+# A message with less mass than this may have lost digits.
+SMALLEST_MASS = 2.0**-900
 
 Visitor = Callable[[Tile, Sequence[np.ndarray]], None]
 
