@@ -1,94 +1,192 @@
-"""A cohort under a function of the history, followed exactly while there are few enough histories."""
+"""One subject's rows so far, and the belief that they lead to."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..pomdp.process import Process
-from .choosers import views
-from .flows import Flow, require_allowed
-from .strategies import TRIALS, Function, Setting
+from ..data.dataset import Dataset
+from ..errors import DataError, Error
+from ..runtime.pomdp_inputs import encoded_value
+from ..syntax.reporting import nearest
 
-MOST_HISTORIES = 2000
-
-
-class _History(NamedTuple):
-    """`rows` holds the positions of each variable so far, and `belief` is not normalised."""
-
-    rows: dict[str, list[float]]
-    visible: int
-    belief: np.ndarray
+if TYPE_CHECKING:
+    from .plan import Plan
 
 
-def history_flows(process: Process, function: Function, settings: Mapping[str, Setting]) -> list[Flow] | None:
-    """None if there are too many, or the function draws at random or leaves an action to its rule."""
-    network = function.network
-    if process.horizon is None or not all(map(network.is_finite, process.ever_seen)):
-        return None
-    names = (*network.named("input"), *process.ever_seen, *function.actions)
-    pending = [(_History({name: [] for name in names}, 0, np.ones(1)), 0)]
-    flows, room = [], MOST_HISTORIES
-    for t in range(process.horizon):
-        histories: list[_History] = []
-        given = {name: settings[name].at(t, {}) for name in network.named("input")}
-        for history, action in pending:
-            if (longer := _extended(process, t - 1, history, action, given, room - len(histories))) is None:
-                return None
-            histories += longer
-        room -= len(histories)
-        record = {name: np.array([history.rows[name] for history in histories]) for name in names}
-        record = {
-            n: np.nan_to_num(c, nan=-1).astype(int) if network.is_finite(n) else c for n, c in record.items()
-        }
-        pending = []
-        for history, view in zip(histories, views(function, t, record, len(histories))):
-            choice = function.steady(view, TRIALS // (len(histories) * process.horizon))
-            if choice is None:
-                return None
-            chosen = {
-                n: settings[n].at(t, {}) if np.isnan(x) and n in settings else x
-                for n, x in zip(function.actions, choice)
-            }
-            if np.isnan(list(chosen.values())).any():
-                return None
-            for name, position in chosen.items():
-                history.rows[name][-1] = position
-            action = int(process.action_of({name: int(position) for name, position in chosen.items()}))
-            require_allowed(network, process, t, history.visible, action)
-            pending.append((history, action))
-        parts = [_part(process, history, action) for history, action in pending]
-        flows.append(Flow(t, *map(np.concatenate, zip(*parts))))
-    last = flows[-1] if flows else None
-    mass = process.all_start()
-    if last is not None:
-        spread = np.zeros((int(process.transition_of.max()) + 1, process.state_count))
-        np.add.at(spread, (process.transition_of[last.actions], last.states), last.mass)
-        mass = process.advance(last.t, spread)
-    return [*flows, Flow(process.horizon, np.arange(len(mass)), np.zeros(len(mass), np.intp), mass)]
+@dataclass(frozen=True, eq=False)
+class History:
+    """`rows` hold the cells that are not blank, as positions or numbers; the last row has no actions.
+    `source` is the table that the first rows came from. `observed` says that others chose the actions."""
+
+    plan: Plan
+    rows: tuple[Mapping[str, Any], ...]
+    observed: bool = False
+    source: Dataset | None = None
+
+    def place(self, t: int) -> str:
+        return self.source.place(0, t) if self.source and t < self.source.lengths[0] else f"slice {t}"
+
+    def extended(self, action: Mapping[str, Any], observation: Mapping[str, Any]) -> History:
+        """With `action` in the last row, and a new row of `observation`, both as users write them."""
+        taken = self._encoded(action, ("action",))
+        seen = self._encoded(observation, ("hidden", "observed", "input"))
+        return replace(self, rows=(*self.rows[:-1], *({**row, **taken} for row in self.rows[-1:]), seen))
+
+    def _encoded(self, cells: Mapping[str, Any], roles: tuple[str, ...]) -> dict[str, Any]:
+        layout, encoded = self.plan.process.layout, {}
+        if not hasattr(cells, "items"):
+            raise Error(f"expected a mapping from names to values, not {cells!r}")
+        for name, value in cells.items():
+            if name not in layout.variables or layout.variables[name].role not in roles:
+                known = [name for role in roles for name in layout.named(role)]
+                hint = nearest(str(name), known)
+                raise Error(
+                    f"{layout.file} has no {' or '.join(roles)} variable called {name!r}{'; ' * bool(hint)}{hint}"
+                )
+            if not math.isnan(code := encoded_value(layout, name, value)):
+                encoded[name] = int(code) if layout.variables[name].labels else code
+        return encoded
+
+    def dataset(self) -> Dataset:
+        """The rows, with the plan's inputs."""
+        inputs, columns = self.plan.process.tables.inputs, {}
+        for name, variable in self.plan.model.network.variables.items():
+            cells = np.array([row.get(name, np.nan) for row in self.rows], float)
+            if variable.role == "input":
+                cells = np.where(np.isnan(cells), [inputs.at(name, t) for t in range(len(cells))], cells)
+            if variable.role != "hidden" or not np.isnan(cells).all():
+                columns[name] = (
+                    cells if variable.domain is None else np.nan_to_num(cells, nan=-1).astype(np.int32)
+                )
+        return Dataset(columns, np.array([len(self.rows)]), self.source.label_sets if self.source else {})
+
+    def belief(self, before: np.ndarray | None = None) -> np.ndarray:
+        """The probability of each state in the last row. `before` is that of the row before, if it is known."""
+        process = self.plan.process
+        first = 0 if before is None else len(self.rows) - 1
+        if process.horizon is not None and len(self.rows) > process.horizon:
+            raise DataError(
+                f"{self.place(len(self.rows) - 1)}: the horizon is {process.horizon}, so there is no decision to "
+                f"make in slice {len(self.rows) - 1}"
+            )
+        actions = [self._action(t - 1) for t in range(first, len(self.rows))]
+        for t in range(first, len(self.rows)):
+            self._require_inputs(t)
+        if not self.observed and all(map(self._is_followed, range(first, len(self.rows)))):
+            for t, action in enumerate(actions, first):
+                before = self._updated(t, action, before)
+            assert before is not None
+            return before
+        from .tracking import belief_after
+
+        return belief_after(self.plan.model, process, self.dataset(), self.observed)
+
+    def _action(self, t: int) -> int:
+        if t < 0:
+            return 0
+        layout, number = self.plan.process.layout, 0
+        for name, values in layout.actions.items():
+            position = self.rows[t].get(name, layout.defaults.get(name))
+            if position is None:
+                raise DataError(
+                    f"{self.place(t)}: the action {name} is blank, and only the last row's may be"
+                )
+            number = number * len(values) + int(position)
+        return number
+
+    def _require_inputs(self, t: int) -> None:
+        process = self.plan.process
+        for name in process.tables.inputs.values.keys() & self.rows[t].keys():
+            given, planned = self.rows[t][name], process.tables.inputs.at(name, t)
+            if not math.isnan(planned) and not math.isclose(given, planned, rel_tol=1e-9):
+                labels = process.layout.variables[name].labels
+                given, planned = (labels[int(code)] if labels else f"{code:g}" for code in (given, planned))
+                raise DataError(
+                    f"{self.place(t)}: the input {name} is {given}, but the plan was made for {planned}; solve "
+                    "again with this subject's inputs"
+                )
+
+    def _told(self, t: int) -> list[str]:
+        variables = self.plan.process.layout.variables
+        return [name for name in self.rows[t] if variables[name].role in ("hidden", "observed")]
+
+    def _is_followed(self, t: int) -> bool:
+        """Whether the state holds all that this row's cells depend on. A recorded hidden cell may read more."""
+        process = self.plan.process
+        extra = [name for name in self._told(t) if name not in process.states.sizes]
+        return all(
+            arc.variable in process.states.sizes
+            for rule in process.layout.ancestry(t, extra)
+            for arc in rule.parents
+            if t
+            and arc.lag == "prev"
+            and process.layout.variables[arc.variable].role in ("hidden", "observed")
+        )
+
+    def _updated(self, t: int, action: int, before: np.ndarray | None) -> np.ndarray:
+        evidence = {name: self._mask(name, self.rows[t][name]) for name in self._told(t)}
+        joint = self._joint(t, action, before, evidence)
+        if (total := joint.sum()) > 0:
+            return joint / total
+        names = list(evidence)
+        for count, name in enumerate(names, 1):
+            if not self._joint(t, action, before, {name: evidence[name] for name in names[:count]}).any():
+                break
+        label = "|".join(np.array(self.plan.process.labels(name))[evidence[name]])
+        raise DataError(f"{self.place(t)}: {name} = {label} has probability 0, given the cells before it")
+
+    def _mask(self, name: str, code: Any) -> np.ndarray:
+        layout = self.plan.process.layout
+        size = layout.size(name)
+        if not layout.variables[name].labels:
+            code = np.searchsorted(layout.cuts[name], code, "right")
+        elif code >= size and self.source:
+            return self.source.label_sets[name][code - size].astype(bool)
+        return np.arange(size) == code
+
+    def _joint(
+        self, t: int, action: int, before: np.ndarray | None, evidence: Mapping[str, np.ndarray]
+    ) -> Any:
+        process = self.plan.process
+        if before is None:
+            return process.condition(-1, 0, 0, np.ones((1, 1)), evidence)[0]
+        left = 0 if process.horizon is None else t - 1
+        return sum(
+            process.condition(left, visible, action, part, evidence)[0]
+            for visible, part in by_visible(process, before)
+        )
 
 
-def _part(process: Process, history: _History, action: int) -> tuple[np.ndarray, ...]:
-    states = process.offsets[history.visible] + np.arange(len(history.belief))
-    return states, np.full(len(states), action), history.belief
+def by_visible(process: Any, belief: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """The visible states that have mass, each with its own part of `belief`, as a batch of one."""
+    offsets = process.offsets
+    present = np.flatnonzero(np.add.reduceat(belief, offsets[:-1]) > 0).tolist()
+    return [(visible, belief[None, offsets[visible] : offsets[visible + 1]]) for visible in present]
 
 
-def _extended(
-    process: Process, t: int, history: _History, action: int, given: Mapping[str, float], room: int
-) -> list[_History] | None:
-    found: list[_History] = []
-    step = (t, history.visible, action)
-    for number, (visible, joint) in enumerate(process.successors(*step, history.belief[None])):
-        if not joint.any():
-            continue
-        if process.kernels(*step)[number].classes.outcome_count > 50 * MOST_HISTORIES:
-            return None
-        (seen, classes), shares = process.members(*step, number), process.shares(*step, number)
-        possible = np.flatnonzero(joint[0].any(axis=1)[classes])
-        if len(found) + len(possible) > room:
-            return None
-        for i in possible.tolist():
-            row = {**given, **{name: at[i] for name, at in seen.items()}}
-            rows = {name: [*column, row.get(name, np.nan)] for name, column in history.rows.items()}
-            found.append(_History(rows, visible, shares[i] * joint[0, classes[i]]))
-    return found
+def read_history(plan: Plan, table: Any, observed: bool, **options: Any) -> History:
+    from ..data.encoding import encode
+
+    network = plan.model.network
+    data = encode(network, table, history=True, **options).whole()
+    if len(data.lengths) != 1:
+        raise DataError(f"a history is one subject's rows, and this table has {len(data.lengths):,} subjects")
+    columns = {name: data.columns[name].tolist() for name in network.variables if name in data.columns}
+    rows: list[dict[str, Any]] = [{} for _ in range(int(data.lengths[0]))]
+    for name, cells in columns.items():
+        finite = network.is_finite(name)
+        for row, cell in zip(rows, cells):
+            if cell >= 0 if finite else not math.isnan(cell):
+                row[name] = cell
+    for name in network.named("action"):
+        if rows[-1].pop(name, None) is not None and not (name in data.defaulted and data.defaulted[name][0]):
+            raise DataError(
+                f"{data.place(0, len(rows) - 1)}: {name} is filled in, but the last row's actions are the ones to "
+                "choose; leave them blank, or add a row for the next slice"
+            )
+    return History(plan, tuple(rows), observed, data)

@@ -18,11 +18,11 @@ from ..runtime.workers import ONE_BLAS_THREAD
 from .chains import BREACH, UNSET, as_input, chain_flows, open_chain
 from .choosers import FunctionChooser, PlanChooser
 from .flows import Flow, breach, require_allowed, totals
-from .histories import history_flows
 from .plan import Plan
 from .problem import open_process
 from .rollouts import Chooser, simulate
 from .strategies import Function, Setting, completed, is_read, scheduled, unset_action
+from .unfolding import history_flows
 from .walking import plan_flows
 
 if TYPE_CHECKING:
