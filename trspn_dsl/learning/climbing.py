@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..errors import Error
+from ..errors import DataError
+from ..runtime.rules import RuleFault
 from .maximising import Maximiser
 from .passes import Point
 from .shares import finite
 
-Evaluate = Callable[[np.ndarray], Point]
+Evaluate = Callable[[np.ndarray], Point | None]
 
 
 @dataclass(eq=False)
@@ -41,14 +42,17 @@ class Run:
         return self.calm >= 2
 
     def accept(self, point: Point, tol: float) -> None:
-        self.calm = self.calm + 1 if point.objective - self.point.objective <= tol else 0
+        gain = point.objective - self.point.objective
+        # Small gains that grow are the way off a saddle. Plain steps and leaps take turns.
+        earlier = self.history[-2] - self.history[-3] if len(self.history) > 2 else 0.0
+        self.calm = self.calm + 1 if gain <= min(tol, max(earlier, tol / 1000)) else 0
         self.point = point
         self.history.append(point.objective)
 
 
 @dataclass(frozen=True, eq=False)
 class Climber:
-    """A run has converged once two iterations in a row have each gained no more than `tol`."""
+    """A run has converged once two iterations in a row have gained under `tol`, and ever less."""
 
     evaluate: Evaluate
     maximiser: Maximiser
@@ -63,9 +67,7 @@ class Climber:
         run.passes += 1
         try:
             point = self.evaluate(theta) if np.isfinite(theta).all() else None
-        except Error as error:
-            if not is_fault(error):
-                raise
+        except (RuleFault, DataError):
             return None
         return point if point and np.isfinite(point.objective) else None
 
@@ -116,9 +118,3 @@ class Climber:
         run.reach *= 4 if length == run.reach else 1
         run.accept(point, self.tol)
         return True
-
-
-def is_fault(error: Error) -> bool:
-    from ..runtime.rules import RuleFault
-
-    return isinstance(error, RuleFault) or isinstance(error.__cause__ or error.__context__, RuleFault)

@@ -83,15 +83,13 @@ class Guesser:
             yield 1.5 * _standardised(np.sqrt(np.abs(values - before)))
         yield _standardised(np.where(np.isnan(values), before, values))
 
-    def guess(self, number: int | None, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """Guess number `number`; with None, every state is as likely as any other."""
+    def guess(self, number: int, rng: np.random.Generator, trust: float) -> dict[str, np.ndarray]:
+        """Each row's cluster has the probability `trust`, and all states share the rest."""
         guesses = dict(self.recorded)
-        for name in self.latent if number is not None else ():
-            size = len(guesses[name])
-            members = self._clusters(name, size, number or 0, rng) == np.arange(size)[:, None]
-            guesses[name] = np.where(
-                guesses[name].max(axis=0) < 1, 0.999 * members + 0.001 / size, guesses[name]
-            )
+        for name in self.latent:
+            size, blank = len(guesses[name]), guesses[name].max(axis=0) < 1
+            members = self._clusters(name, size, number, rng) == np.arange(size)[:, None]
+            guesses[name] = np.where(blank, trust * members + (1 - trust) / size, guesses[name])
         return guesses
 
     def _clusters(self, name: str, size: int, number: int, rng: np.random.Generator) -> np.ndarray:

@@ -11,13 +11,15 @@ from ..data.cohort import Records
 from ..data.dataset import Dataset
 from ..errors import DataError, Error
 from ..files import StrPath
+from ..inference.engine import engine_of
 from ..network.bound import Bound
 from ..network.ir import Network
 from ..network.mixtures import split_network
+from ..runtime.rules import RuleFault
+from ..runtime.workers import ONE_BLAS_THREAD
 from . import symmetry
-from .climbing import Climber, Run, is_fault
+from .climbing import Climber, Run
 from .clustering import Guesser
-from .maximising import Settings
 from .options import Options, checked_options
 from .passes import Task
 from .restarts import GUESS_ROWS, RACE_ROWS, default_restarts, first_valid, is_spike, race
@@ -53,11 +55,11 @@ def fit(
     options = checked_options(restarts, seed, max_iter, tol, prior, split_leaves)
     if not data.rows:
         raise DataError("the data has no rows to learn from")
-    means, floors = survey(bound.network, data)
-    task = Task(bound.network, data, Settings(options.prior, floors, data.rows))
-    with watching(progress, checkpoint) as watcher:
+    task = Task(bound.network, data, survey(bound.network, data, options.prior))
+    # With one BLAS thread, sums are made in one order on every machine.
+    with ONE_BLAS_THREAD, watching(progress, checkpoint) as watcher:
         try:
-            return _Fitting(bound, options, means, watcher).result(task)
+            return _Fitting(bound, options, watcher).result(task)
         except KeyboardInterrupt:
             if watcher.best is None:
                 raise
@@ -73,7 +75,6 @@ def fit(
 class _Fitting:
     bound: Bound
     options: Options
-    means: Mapping[str, float]
     watcher: Watcher
 
     def result(self, task: Task) -> Fit:
@@ -81,7 +82,7 @@ class _Fitting:
         given = given_values(self.bound, task.problem.layout)
         latent = [name for name in network.named("hidden") if name not in data.evidence]
         for name in latent:
-            given = symmetry.untied(network, given, neutral(task.problem, given), name, self.means)
+            given = symmetry.untied(network, given, neutral(task.problem, given), name, task.settings.means)
         restarts = self.options.restarts or default_restarts(network, data, given)
         run = self._first(task, given, restarts)
         if task.problem.exact and self.options.components == 1 and not np.isnan(given).any():
@@ -91,7 +92,7 @@ class _Fitting:
                 model = with_estimates(self.bound, task, run, run.point.step.theta, False)
                 return Fit(model, task, run, restarts, ahead=True)
         self._climb(task, run, self.options.max_iter)
-        for name in latent:
+        for name in latent if np.isnan(given).any() else ():
             run = self._ordered(task, run, given, name)
         if self.options.components > 1 and not network.splits:
             task, run = self._split(task, run)
@@ -141,7 +142,7 @@ class _Fitting:
     def _ordered(self, task: Task, run: Run, given: np.ndarray, hidden: str) -> Run:
         """The run with interchangeable states sorted, if the data confirms that they are interchangeable."""
         network, point = task.network, run.point
-        order = symmetry.stable_order(network, point.theta, given, hidden, self.means)
+        order = symmetry.stable_order(network, point.theta, given, hidden, task.settings.means)
         cells = symmetry.relabelling(network, symmetry.state_axes(network, hidden), order)
         moved = None if (np.diff(cells) > 0).all() else first_valid(task, [point.theta[cells]])
         if moved and abs(moved.point.objective - point.objective) <= 1e-9 * (1 + abs(point.objective)):
@@ -174,13 +175,18 @@ def _refuse(task: Task, theta: np.ndarray, drawn: bool) -> NoReturn:
     try:
         list(task.data.map(_raise_impossible, task.network, task.problem.layout.params(theta)))
     except Error as error:
-        if is_fault(error) and "blank" not in str(error):
+        if _is_a_fault_of_values(error):
             raise Error(f"{error}. That is so at {whose}; give valid ones in the spec, as ?(0.1)") from None
         raise
     raise DataError(f"the likelihood is not finite at {whose}; the data may hold values too large to square")
 
 
-def _raise_impossible(part: Dataset, network: Network, params: Mapping[str, np.ndarray]) -> None:
-    from ..inference.engine import engine_of
+def _is_a_fault_of_values(error: BaseException | None) -> bool:
+    """Whether a rule failed where none of its parents is blank."""
+    if isinstance(error, RuleFault):
+        return not np.isnan(list(error.values.values())).any()
+    return error is not None and _is_a_fault_of_values(error.__context__)
 
+
+def _raise_impossible(part: Dataset, network: Network, params: Mapping[str, np.ndarray]) -> None:
     engine_of(network).filter(part, params, ())

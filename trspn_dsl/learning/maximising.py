@@ -22,9 +22,11 @@ LEAST_RATE = 1e-10
 
 @dataclass(frozen=True)
 class Settings:
-    """`floors` holds the least sd of each real variable, and of "log NAME". `rows` is the data's size."""
+    """The prior, and of all the data: each real variable's mean, the least sd of it and of "log NAME", and
+    the number of rows."""
 
     prior: float
+    means: Mapping[str, float]
     floors: Mapping[str, float]
     rows: int
 

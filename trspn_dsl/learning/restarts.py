@@ -1,5 +1,6 @@
 """Several starts climb side by side on a sample, and the poor ones are dropped early."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,10 +17,12 @@ from .options import Options
 from .passes import Task
 from .problem import Problem, problem_of
 from .samples import sample_of
-from .starts import Starter
+from .starts import Starter, neutral
+from .symmetry import told_apart
 from .watching import Watcher
 
 RACE_ROWS = 24_000
+ROWS_BY_UNKNOWN = 60
 GUESS_ROWS = 3_000
 FIRST_ROUND = 8
 
@@ -33,13 +36,16 @@ class Winner:
 
 
 def default_restarts(network: Network, data: Records, given: np.ndarray) -> int:
-    """One where the start is given or there is a single summit; otherwise more, the cheaper a pass is."""
+    """One where the start is given or there is a single summit; otherwise more for more states, which
+    make more summits, and fewer where a pass costs more."""
     problem = problem_of(network)
     if not np.isnan(given[problem.read]).any():
         return 1
     if not network.named("hidden") and not problem.stepwise:
         return 1 if problem.exact else 4
-    return int(np.clip(12 * (2_000 / min(data.rows, RACE_ROWS)) ** 0.4, 4, 20))
+    states = math.prod(min(len(network.domain(name)), 1000) for name in network.named("hidden")[:8])
+    wanted = min(max(4 + 2 * states, 8), 24) * min(64 / states, 1) ** 0.5
+    return max(round(wanted * min(2_000 / min(data.rows, RACE_ROWS), 1) ** 0.35), 3)
 
 
 def race(
@@ -52,13 +58,17 @@ def race(
 ) -> Winner:
     """`part` is the thinned data, wherever that lies."""
     assert options.restarts is not None
-    sample, watcher = sample_of(network, part, RACE_ROWS), watcher or Watcher()
+    rows = min(
+        max(ROWS_BY_UNKNOWN * problem_of(network).free_parameters, 5_000, settings.rows // 8), RACE_ROWS
+    )
+    sample, watcher = sample_of(network, part, rows), watcher or Watcher()
     task = Task(network, sample, settings)
-    whole = sample.rows == settings.rows
+    whole = sample is part and part.rows == settings.rows
     starter = Starter(network, task.maximiser, sample_of(network, sample, GUESS_ROWS), options.seed)
     climber = Climber(task.point, task.maximiser, options.tolerance(sample.rows) * (1 if whole else 10))
     complete = not np.isnan(given[task.problem.read]).any()
-    informed = not np.isnan(given[task.problem.read & task.problem.layout.free]).all()
+    params = task.problem.layout.params(neutral(task.problem, given))
+    informed = any(told_apart(network, params, name, settings.means) for name in starter.guesser.latent)
 
     def advance(run: Run, passes: float, stage: str) -> None:
         while run.passes < passes and run.iterations < options.max_iter - 1 and not run.converged:
@@ -67,8 +77,9 @@ def race(
 
     starts: dict[Run, list[np.ndarray]] = {}
     for number in range(options.restarts):
-        # A user's start is tried before any guess of ours; a complete one leaves the others nothing to vary.
+        # A complete start would leave the others nothing to vary.
         fixed = task.problem.layout.known if complete and number else given
+        # Where given numbers tell the states apart, they are tried before any guess of ours.
         thetas = starter.draw(number, fixed, flat=number == (0 if informed and not complete else 3))
         if (run := first_valid(task, thetas)) is not None:
             starts[run] = thetas

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..data.cohort import Records
 from ..network.bound import Bound
+from ..runtime.workers import ONE_BLAS_THREAD
 from .climbing import Run
-from .maximising import Settings
 from .options import PRIOR
 from .passes import Point, Task
 from .survey import recorded_rows, survey
@@ -94,7 +94,8 @@ class Fit:
     def uncertainty(self) -> "Uncertainty":
         from .uncertainty import uncertainty
 
-        return uncertainty(self.task, self.theta, self.point.step)
+        with ONE_BLAS_THREAD:
+            return uncertainty(self.task, self.theta, self.point.step)
 
     def summary(self, errors: bool = True) -> "Summary":
         """Estimates by name, and what to know about them. Standard errors cost a pass for each free parameter."""
@@ -105,6 +106,6 @@ class Fit:
 
 def fit_as_given(bound: Bound, data: Records, prior: float = PRIOR) -> Fit:
     """A model that was fitted earlier, beside its data again: for its summary, without moving anything."""
-    task = Task(bound.network, data, Settings(prior, survey(bound.network, data)[1], data.rows))
+    task = Task(bound.network, data, survey(bound.network, data, prior))
     point = task.point(task.problem.layout.pack(bound.fitted_params()))
     return Fit(bound, task, Run(point, list(bound.estimates.history)))

@@ -6,16 +6,20 @@ from ..data.dataset import Dataset
 from ..network.expressions import Row
 from ..network.ir import Network
 
-WINDOW = 64
+WINDOW = 48
+FEW_ROWS = 4_000
 
 
 def sample_of(network: Network, data: Dataset, rows: int) -> Dataset:
-    """About `rows` rows: whole subjects, or where records are too long for that, stretches of them."""
-    data = data.thin(rows)
+    """About `rows` rows: whole subjects, or stretches of long records."""
+    if data.rows <= min(1.5 * rows, FEW_ROWS):
+        return data
+    # A pass takes a step for each slice of the longest record, however few records there are.
+    if data.longest > 2 * WINDOW and _starts_anywhere(network):
+        return windows(data, rows)
+    data = data.thin(rows) if data.rows > 1.5 * rows else data
     if data.rows <= 2 * rows:
         return data
-    if _starts_anywhere(network):
-        return windows(data, rows)
     return _stretches(data, data.starts, np.minimum(data.lengths, max(rows // len(data), WINDOW)))
 
 
@@ -24,7 +28,7 @@ def windows(data: Dataset, rows: int) -> Dataset:
     counts = -(-data.lengths // WINDOW)
     offsets = WINDOW * (np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts))
     lengths = np.minimum(np.repeat(data.lengths, counts) - offsets, WINDOW)
-    every = -(-data.rows // rows)
+    every = max(round(data.rows / rows), 1)
     return _stretches(data, (np.repeat(data.starts, counts) + offsets)[::every], lengths[::every])
 
 

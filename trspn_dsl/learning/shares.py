@@ -151,12 +151,15 @@ def located(leaf: Leaf, sites: Sites, params: Params) -> Share:
     return Share(leaf.terms[0], context, applies, totals, values, weights, sites.dilution)
 
 
+def density_of(term: Term, where: Where) -> families.Distribution:
+    return DENSITIES[term.family](*(argument(where) for argument in term.arguments))
+
+
 def responsibilities(terms: Sequence[Term], share: Share, where: Where) -> tuple[np.ndarray, np.ndarray]:
     """A mixture's weights by component, with the axes (cells, component, rows), and its log-density."""
     mixing, *components = terms
     logs = [
-        np.log(weight(where))
-        + DENSITIES[term.family](*(argument(where) for argument in term.arguments)).log_density(*share.values)
+        np.log(weight(where)) + density_of(term, where).log_density(*share.values)
         for weight, term in zip(mixing.arguments, components)
     ]
     stacked = np.stack(np.broadcast_arrays(*logs), axis=1)

@@ -17,7 +17,17 @@ from .maximising import Maximiser, Settings
 from .options import Options
 from .passes import Point
 from .problem import problem_of
-from .shares import DENSITIES, Share, by_component, finite, located, quietly, responsibilities, sites_of
+from .shares import (
+    DENSITIES,
+    Share,
+    by_component,
+    density_of,
+    finite,
+    located,
+    quietly,
+    responsibilities,
+    sites_of,
+)
 from .starts import neutral
 
 PASSES = 40
@@ -143,15 +153,18 @@ class _Trial:
             theta, value, step._replace(theta=np.where(np.any(self.cells, axis=0), step.theta, theta))
         )
 
-    def _evaluate(self, theta: np.ndarray) -> Point:
+    def _evaluate(self, theta: np.ndarray) -> Point | None:
         parts, values = self.weigh(theta)
-        return self._point(theta, parts, sum(values))
+        return self._point(theta, parts, sum(values)) if np.isfinite(sum(values)) else None
 
     def choices(self, by_size: bool, rng: np.random.Generator, log_rows: float) -> list[Choice]:
         """Mixtures that start from clusters of the residuals, or of their sizes, which find heavy tails."""
         parts = [self._clusters(i, by_size, rng) for i in range(len(self.leaves))]
-        run = Run(self._evaluate(self._point(self.theta, parts, 0.0).step.theta))
-        climber = Climber(self._evaluate, self.maximiser, 1e-3)
+        start = self._evaluate(self._point(self.theta, parts, 0.0).step.theta)
+        if start is None:
+            return []
+        run = Run(start)
+        climber = Climber(self._evaluate, self.maximiser, 0.02)
         while run.passes < PASSES and not run.converged:
             climber.iterate(run)
         theta, step, choices = run.point.theta, run.point.step, []
@@ -167,8 +180,7 @@ class _Trial:
         (terms, share), k = self.leaves[number], self.splits[number].components
         if not share.weights.size:
             return np.zeros((1, k, 0))
-        where = share.where(self.layout.params(self.theta))
-        density = DENSITIES[terms[1].family](*(argument(where) for argument in terms[1].arguments))
+        density = density_of(terms[1], share.where(self.layout.params(self.theta)))
         moments = [density.member(i).moments() for i in range(len(share.values))]
         points = np.concatenate(
             [finite((x - mean) / np.sqrt(v)) for x, (mean, v) in zip(share.values, moments)]

@@ -43,7 +43,8 @@ def with_given(layout: Layout, theta: np.ndarray, given: np.ndarray) -> np.ndarr
 
 
 class Starter:
-    """Draws starts from a small sample. Start 1 has no guess at the states, which suits an ordered chain."""
+    """Draws starts from a small sample. A `flat` one hardly guesses at the states, which suits an ordered
+    chain, or states that given numbers tell apart."""
 
     def __init__(self, network: Network, maximiser: Maximiser, sample: Dataset, seed: int) -> None:
         self.network, self.maximiser, self.seed = network, maximiser, seed
@@ -53,7 +54,7 @@ class Starter:
     def draw(self, number: int, given: np.ndarray, flat: bool = False) -> list[np.ndarray]:
         """A start, then plainer ones to fall back on should it not be valid for all of the data."""
         rng = np.random.default_rng([self.seed, number])
-        guesses = self.guesser.guess(None if flat else number, rng)
+        guesses = self.guesser.guess(number, rng, 0.1 if flat else 0.999)
         statistics = {key: self._statistic(key, guesses) for key in self.problem.leaves}
         theta = neutral(self.problem, given)
         with np.errstate(all="ignore"):
@@ -77,7 +78,8 @@ class Starter:
         # A state that was given one value, or equal ones, would start as a spike.
         fitted = step.theta
         if step.floored.any():
-            pooled = {key: self._statistic(key, self.guesser.guess(None, rng)) for key in statistics}
+            guesses = self.guesser.guess(number, rng, 0.0)
+            pooled = {key: self._statistic(key, guesses) for key in statistics}
             fitted = np.where(step.floored, self.maximiser.step(theta, pooled, iterations=0).theta, fitted)
         fitted = with_given(self.layout, self._loosened(fitted, rng, number), given)
         return [fitted, *(plain + part * (fitted - plain) for part in (0.9, 0.5, 0.1, 0.0))]
@@ -119,7 +121,7 @@ class Starter:
             scoring = scorer(self._shares(group, statistics, trial), params, 0)
             if np.isfinite(scoring.value):
                 valid.append(((scoring.faults, -scoring.value), trial))
-            if sum(not faults for (faults, _), _ in valid) >= 4:
+            if sum(not faults for (faults, _), _ in valid) >= (6 if number else 24):
                 break
         climbed = []
         for _, trial in sorted(valid, key=lambda item: item[0])[: 1 if number else 2]:

@@ -7,15 +7,14 @@ import numpy as np
 from ..data.cohort import Records
 from ..data.dataset import Dataset
 from ..network.ir import Network
-from .maximising import merged
+from .maximising import Settings, merged
 from .squares import Gram
 
 # An sd stays above this part of its variable's sd over all the data.
 FLOOR = 1e-6
 
 
-def survey(network: Network, data: Records) -> tuple[dict[str, float], dict[str, float]]:
-    """The mean of each real or count variable, and the floors of its sd and of the sd of "log NAME"."""
+def survey(network: Network, data: Records, prior: float) -> Settings:
     names = tuple(name for name in network.variables if not network.is_finite(name))
     found = reduce(merged, data.map(_moments, names)) if names else {}
     means, floors = {}, {}
@@ -27,7 +26,7 @@ def survey(network: Network, data: Records) -> tuple[dict[str, float], dict[str,
         # Rounding gives even constant data an sd, and no sd can be finer than the values' last digits.
         floor = max(FLOOR * sd, 1e-14 * size) if sd > 1e-14 * size else FLOOR * size
         means[name], floors[name], floors[f"log {name}"] = mean, floor, min(floor / size, FLOOR)
-    return means, floors
+    return Settings(prior, means, floors, data.rows)
 
 
 def _moments(part: Dataset, names: tuple[str, ...]) -> dict[str, Gram]:

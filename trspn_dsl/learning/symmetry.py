@@ -74,6 +74,11 @@ def _repeated(rows: np.ndarray) -> np.ndarray:
     return counts[which.ravel()] > 1
 
 
+def told_apart(network: Network, params: Params, hidden: str, means: Mapping[str, float]) -> bool:
+    """Whether some state emits what no other does."""
+    return not _repeated(profiles(network, params, hidden, means)).all()
+
+
 def untied(
     network: Network, given: np.ndarray, plain: np.ndarray, hidden: str, means: Mapping[str, float]
 ) -> np.ndarray:

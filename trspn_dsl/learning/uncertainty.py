@@ -39,13 +39,13 @@ def at_range_end(task: Task, theta: np.ndarray, step: Step) -> np.ndarray:
     layout = task.problem.layout
     bounded = layout.shares | layout.positive | task.problem.solved_by["rates"]
     near = bounded & (np.where(layout.shares, step.support * theta, step.stiffness * theta**2) < NEAR**2)
-    # The last free probability of a row has nowhere to go either.
-    near |= (
-        layout.shares
-        & (layout.row_sums(layout.shares & ~near) < 2)
-        & (layout.row_sums(near & layout.shares) > 0)
-    )
-    return (near | step.floored) & (step.support >= FEW_ROWS)
+    return _with_last(task, near | step.floored) & (step.support >= FEW_ROWS)
+
+
+def _with_last(task: Task, held: np.ndarray) -> np.ndarray:
+    """The last probability of a row whose others are held has nowhere to go either."""
+    layout = task.problem.layout
+    return held | (layout.shares & (layout.row_sums(layout.shares & ~held) < 2))
 
 
 @quietly
@@ -61,6 +61,7 @@ def uncertainty(task: Task, theta: np.ndarray, step: Step) -> Uncertainty:
     for column in (basis * scale).T:
         if problem.solved_by["numeric"][column != 0].any() and not _is_inside(task, theta, NEAR * column):
             boundary |= column > 0
+    boundary = _with_last(task, boundary)
     basis = _basis(task, theta, movable & ~boundary)
 
     # In directions that are white under the complete-data information, one step size suits all.
