@@ -1,6 +1,5 @@
 """The command that learns a model's unknowns."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +14,17 @@ if TYPE_CHECKING:
     from ..learning.result import Fit
 
 INTERRUPTED = 130
+REPORTED = (
+    "log_likelihood",
+    "converged",
+    "aic",
+    "bic",
+    "free_parameters",
+    "rows",
+    "iterations",
+    "restarts",
+    "history",
+)
 
 
 def fit(
@@ -73,9 +83,7 @@ def fit(
         params, restarts = checkpoint, None
     model = shared.open_model(spec, params, set, limit)
     records = open_data(model, data, id, time, step, origin, scheduler)
-    result = learn(
-        model, records, restarts, seed, progress=sys.stderr.isatty(), checkpoint=checkpoint, **settings
-    )
+    result = learn(model, records, restarts, seed, checkpoint=checkpoint, **settings)
     if output:
         result.model.save_params(output)
     elif not as_json and not summary:
@@ -115,9 +123,8 @@ def _report(result: "Fit", output: Path | None, summary: bool, as_json: bool) ->
     if output:
         say(f"saved {output}" + f"; to continue, add --params {output}" * (not result.converged))
     if as_json:
-        names = "log_likelihood converged aic bic free_parameters rows iterations restarts history".split()
         table = result.summary(errors=summary).table.reset_index()
-        found = {name: getattr(result, name) for name in names}
+        found = {name: getattr(result, name) for name in REPORTED}
         print_json({**found, "notes": notes, "estimates": table.to_dict("records"), "output": output})
 
 

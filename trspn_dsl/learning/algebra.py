@@ -64,7 +64,7 @@ def derivative(node: Expr, cell: Lookup) -> Expr:
     if not isinstance(node, Call):
         return ONE if node == cell else ZERO
     inner = (derivative(argument, cell) for argument in node.arguments)
-    return reduce(plus, (times(_partial(node, i), d) for i, d in enumerate(inner) if d != ZERO), ZERO)
+    return reduce(plus, [ZERO, *(times(_partial(node, i), d) for i, d in enumerate(inner) if d != ZERO)])
 
 
 def _partial(node: Call, i: int) -> Expr:

@@ -62,6 +62,12 @@ class Climber:
         if not (run.behind is not None and self._leap(run)):
             self._walk(run)
 
+    def nearness(self, run: Run) -> float:
+        """From 0 to 1: how many of the orders of magnitude from its first gain down to `tol` a run has passed."""
+        tol = max(self.tol, 1e-12)
+        first, latest = (np.log(max(np.ptp(part) / tol, 1)) for part in (run.history, run.history[-3:]))
+        return float(1 - latest / first) if first else 0.0
+
     def _tried(self, run: Run, theta: np.ndarray) -> Point | None:
         """A trial point at which a rule is not valid, or a record impossible, is simply outside."""
         run.passes += 1

@@ -1,5 +1,6 @@
 """Learning a model's unknowns from records: starts, their race, the climb, and what follows it."""
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +30,7 @@ from .splitting import choose_splits
 from .starts import given_values, neutral
 from .survey import recorded_rows, survey
 from .thresholds import landmarks, searched
-from .watching import Watcher, watching, with_estimates
+from .watching import Watcher, with_estimates
 
 
 def fit(
@@ -41,7 +42,7 @@ def fit(
     tol: float | None = None,
     prior: float | None = None,
     split_leaves: bool | int = False,
-    progress: bool = False,
+    progress: bool | None = None,
     checkpoint: StrPath | None = None,
     **others: Any,
 ) -> Fit:
@@ -53,11 +54,13 @@ def fit(
         known = "restarts, seed, max_iter, tol, prior, split_leaves, progress and checkpoint"
         raise Error(f"fit has no option '{next(iter(others))}'; its options are {known}")
     options = checked_options(restarts, seed, max_iter, tol, prior, split_leaves)
+    if not isinstance(checkpoint, str | os.PathLike | None):
+        raise Error(f"checkpoint must be the path of a file, not {checkpoint!r}")
     if not data.rows:
         raise DataError("the data has no rows to learn from")
     task = Task(bound.network, data, survey(bound.network, data, options.prior))
     # With one BLAS thread, sums are made in one order on every machine.
-    with ONE_BLAS_THREAD, watching(progress, checkpoint) as watcher:
+    with ONE_BLAS_THREAD, Watcher(progress, checkpoint) as watcher:
         try:
             return _Fitting(bound, options, watcher).result(task)
         except KeyboardInterrupt:
@@ -120,7 +123,7 @@ class _Fitting:
                 climber.iterate(run)
             elif not self._jumped(task, run, climber.tol):
                 break
-            self.watcher.note(task, run, "all of the data")
+            self.watcher.note(task, run, "all of the data", climber.nearness(run))
 
     def _jumped(self, task: Task, run: Run, tol: float) -> bool:
         """Move the unknowns that have no gradient, if other values do better."""

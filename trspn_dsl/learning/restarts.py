@@ -59,21 +59,21 @@ def race(
     """`part` is the thinned data, wherever that lies."""
     assert options.restarts is not None
     rows = min(
-        max(ROWS_BY_UNKNOWN * problem_of(network).free_parameters, 5_000, settings.rows // 8), RACE_ROWS
+        max(ROWS_BY_UNKNOWN * problem_of(network).free_parameters, 4_000, settings.rows // 8), RACE_ROWS
     )
     sample, watcher = sample_of(network, part, rows), watcher or Watcher()
     task = Task(network, sample, settings)
     whole = sample is part and part.rows == settings.rows
     starter = Starter(network, task.maximiser, sample_of(network, sample, GUESS_ROWS), options.seed)
-    climber = Climber(task.point, task.maximiser, options.tolerance(sample.rows) * (1 if whole else 10))
+    climber = Climber(task.point, task.maximiser, options.tolerance(sample.rows) * (1 if whole else 100))
     complete = not np.isnan(given[task.problem.read]).any()
     params = task.problem.layout.params(neutral(task.problem, given))
     informed = any(told_apart(network, params, name, settings.means) for name in starter.guesser.latent)
 
-    def advance(run: Run, passes: float, stage: str) -> None:
+    def advance(run: Run, passes: float, stage: str, done: float | None = None) -> None:
         while run.passes < passes and run.iterations < options.max_iter - 1 and not run.converged:
             climber.iterate(run)
-            watcher.note(task, run, stage)
+            watcher.note(task, run, stage, climber.nearness(run) if done is None else done)
 
     starts: dict[Run, list[np.ndarray]] = {}
     for number in range(options.restarts):
@@ -83,18 +83,17 @@ def race(
         thetas = starter.draw(number, fixed, flat=number == (0 if informed and not complete else 3))
         if (run := first_valid(task, thetas)) is not None:
             starts[run] = thetas
-            watcher.note(task, run, f"start {number + 1} of {options.restarts}")
-            advance(
-                run, FIRST_ROUND if options.restarts > 1 else 0, f"start {number + 1} of {options.restarts}"
-            )
+            stage = f"start {number + 1} of {options.restarts}", number / options.restarts
+            watcher.note(task, run, *stage)
+            advance(run, FIRST_ROUND if options.restarts > 1 else 0, *stage)
     if not starts:
         return Winner(None, thetas)
 
     ranked, alive, passes = _ranked(task.problem, list(starts)), len(starts), FIRST_ROUND
     while alive > 2:
         alive, passes = -(-alive // 2), passes * 2
-        for run in ranked[:alive]:
-            advance(run, passes, f"the best {alive} starts")
+        for place, run in enumerate(ranked[:alive]):
+            advance(run, passes, f"the best {alive} starts", place / alive)
         ranked[:alive] = _ranked(task.problem, ranked[:alive])
     # A spike may show only near the end, and then the next best gets its turn.
     finished = []

@@ -134,12 +134,15 @@ def located(leaf: Leaf, sites: Sites, params: Params) -> Share:
     if len(leaf.cells) < len(weights):
         weights = weights[leaf.cells]
         values = tuple(value[leaf.cells] if len(value) > 1 else value for value in values)
-    context = (sites.t, *(real if own is None else own for own, real in zip(leaf.parents, sites.reals)))
+    context: Where = (
+        sites.t,
+        *(real if own is None else own for own, real in zip(leaf.parents, sites.reals)),
+    )
     applies = np.ones((1, 1), bool) if leaf.guard is None else leaf.guard((params, *context)) == 1
     for cells, guard in leaf.unless:
         taken = guard((params, *context)) != 0
         applies = applies & ~(taken if cells.all() else taken & cells)
-    wanted = (applies & (weights > 0) if len(leaf.terms) > 1 else applies).any(axis=0)
+    wanted = np.logical_or.reduce(applies & (weights > 0) if len(leaf.terms) > 1 else applies)
     if len(wanted) > 1 and not wanted.all():
         kept = np.flatnonzero(wanted)
         weights, applies = weights.take(kept, -1), applies.take(kept, -1) if applies.shape[1] > 1 else applies

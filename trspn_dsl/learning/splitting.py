@@ -75,7 +75,7 @@ def choose_splits(
     wider = split_network(network, [choice.split for choice in chosen])
     values = {name: params.get(name, p.value).copy() for name, p in wider.parameters.items()}
     for choice in chosen:
-        place = (*choice.split.cell, slice(choice.split.components))
+        place: tuple = (*choice.split.cell, slice(choice.split.components))
         for name in _added(network, choice.split):
             values[name][place] = choice.params[name][place]
     return list(wider.splits), values

@@ -109,7 +109,7 @@ def _completed(
 def _spread_cells(term: Term) -> np.ndarray | None:
     """The cells of theta that hold the sd or the covariance, with the axes (cells, d, d)."""
     d = len(term.children)
-    slots: list[Any] = [slope.slot.constant for slope in term.slopes if slope.argument >= d]
+    slots = [slope.slot(()) for slope in term.slopes if slope.argument >= d]
     if len(slots) < 2:
         return slots[0][:, None] if slots else None
     return np.stack(np.broadcast_arrays(*slots), axis=-1).reshape(-1, d, d)
@@ -120,8 +120,8 @@ def _covariance(term: Term, params: Params) -> np.ndarray:
     d, entries = len(term.children), []
     slots = {slope.argument: slope.slot for slope in term.slopes}
     for i, argument in list(enumerate(term.arguments))[d:]:
-        slot: Any = slots.get(i)
-        entries.append(params[slot.name].ravel()[slot.constant - slot.first] if slot else argument.constant)
+        slot = slots.get(i)
+        entries.append(params[slot.name].ravel()[slot(()) - slot.first] if slot else argument(()))
     if term.family != "mvnormal":
         return entries[0][:, None] ** 2
     return vector(*entries).reshape(-1, d, d)
@@ -179,7 +179,7 @@ def _mean_cells(term: Term, cells: int) -> np.ndarray:
     slopes = mean_slopes(term)
     index = np.empty((cells, len(slopes)), np.intp)
     for i, slope in enumerate(slopes):
-        index[:, i : i + 1] = slope.slot.constant
+        index[:, i : i + 1] = slope.slot(())
     return index
 
 

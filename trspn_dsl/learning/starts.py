@@ -93,10 +93,8 @@ class Starter:
 
     def _loosened(self, theta: np.ndarray, rng: np.random.Generator, number: int) -> np.ndarray:
         """Probabilities mixed with random ones, since EM leaves neither a zero nor a symmetry."""
-        if not self.guesser.latent:
-            part = 1e-3
-        else:
-            part = 0.15 if number < 2 else rng.uniform(0.1, 0.7)
+        part = 0.15 if number < 2 else rng.uniform(0.1, 0.7)
+        part = part if self.guesser.latent else 1e-3
         noise = self.layout.normalised(np.where(self.layout.shares, rng.gamma(1.5, size=len(theta)), theta))
         return np.where(self.problem.solved_by["shares"], theta + part * (noise - theta), theta)
 

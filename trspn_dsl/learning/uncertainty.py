@@ -56,7 +56,7 @@ def uncertainty(task: Task, theta: np.ndarray, step: Step) -> Uncertainty:
     boundary = at_range_end(task, theta, step)
     movable = layout.free & (step.support >= FEW_ROWS) & ~boundary & ~layout.cells(problem.stepwise)
     basis = _basis(task, theta, movable)
-    centre = _score(task, theta, 2)
+    centre = score(task, theta, 2)
     scale = finite(np.diagonal(basis.T @ centre.information @ basis) ** -0.5)
     for column in (basis * scale).T:
         if problem.solved_by["numeric"][column != 0].any() and not _is_inside(task, theta, NEAR * column):
@@ -79,7 +79,7 @@ def uncertainty(task: Task, theta: np.ndarray, step: Step) -> Uncertainty:
             np.clip(1e-12 * np.abs(theta) @ np.abs(direction) / (direction @ direction), STEP, 0.1)
         )
         try:
-            changes[:, i] = (centre.gradient - _score(task, theta + length * direction, 1).gradient) / length
+            changes[:, i] = (centre.gradient - score(task, theta + length * direction, 1).gradient) / length
         except Error:
             continue
     observed = directions.T @ changes
@@ -108,7 +108,8 @@ def _is_inside(task: Task, theta: np.ndarray, move: np.ndarray) -> bool:
         return False
 
 
-def _score(task: Task, theta: np.ndarray, order: Literal[1, 2]) -> Scoring:
+@quietly
+def score(task: Task, theta: np.ndarray, order: Literal[1, 2]) -> Scoring:
     layout, maximiser = task.problem.layout, task.maximiser
     params = layout.params(theta)
     total = Scorer(np.arange(layout.size), task.settings.floors, 0.0)([], params, order)

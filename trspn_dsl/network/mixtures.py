@@ -97,7 +97,7 @@ def _parameters(network: Network, rule: Rule, case: int, splits: list[Split]) ->
     used = np.zeros([len(axis.domain) for axis in axes], bool)
     for split in splits:
         used[split.cell][: split.components] = True
-    is_split = used.any(-1)
+    is_split = used[..., 0]
 
     def created(name: str, like: Parameter, known: np.ndarray, unknown: np.ndarray) -> Parameter:
         owner = Owner(rule.key, name.removeprefix(f"{rule.key}."))
