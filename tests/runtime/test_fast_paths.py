@@ -15,6 +15,7 @@ from trspn_dsl.inference.ancestral import draw_records
 from trspn_dsl.rspn.schedule import lower
 from trspn_dsl.runtime import factors, jobs, lanes, machine, semirings
 from trspn_dsl.runtime.records import Records
+from trspn_dsl.runtime.routines import Routines
 from trspn_dsl.runtime.statistics import Rows
 
 
@@ -61,7 +62,7 @@ def hold_to_plain(model, columns, lengths, **settings):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(machine, "LINEAR", semirings.LOG)
         patch.setattr(machine, "CAREFUL", semirings.LOG)
-        patch.setattr(lanes, "LONG_RECORD", 10**9)
+        patch.setattr(lanes, "SHORTEST_PIECE", 10**9)
         patch.setattr(factors, "TILE_CELLS", 10**7)
         patch.setattr(semirings, "_TERMS", 10**9)
         expected = answers(model, columns, lengths, plain=True)
@@ -88,7 +89,7 @@ def test_blocks_tiles_threads_and_indices(seed):
 def test_cut_records_of_random_specs(seed):
     rng = np.random.default_rng(seed)
     model = trspn.loads(random_spec(random.Random(seed), time=False, real_parents=False, states=12))
-    hold_to_plain(model, *sampled(model, [700, 130, 129, 1, 2], rng, blank=0.3 * (seed % 2)))
+    hold_to_plain(model, *sampled(model, [400, 66, 65, 1, 2], rng, blank=0.3 * (seed % 2)))
 
 
 CHAIN = """
@@ -124,6 +125,22 @@ def test_cut_records_whatever_the_chain_forgets(kind, spacing):
     # The second subject defies the model, so that states underflow and later return.
     columns["x"][900:1500] = spacing * np.repeat([3, 1, 2], [100, 300, 200]) + rng.normal(size=600)
     hold_to_plain(model, columns, lengths)
+
+
+@pytest.mark.parametrize("parents", ["u, prev(z)", "prev(z), u, w"])
+def test_decoding_tries_only_the_recorded_case(parents):
+    rng = np.random.default_rng(0)
+    text = f"input u, w : 0..2\nhidden z : 1..9\nobserved x : real\ninitial z ~ uniform\nz | {parents} ~ ?\n"
+    text += "x | z ~ normal(z / 3, 1)"
+    shape = trspn.loads(text).params["z.table"].shape
+    model = trspn.loads(text, params={"z.table": rng.dirichlet(np.ones(9), shape[:-1])})
+    with pytest.MonkeyPatch.context() as patch:
+        columns, lengths = sampled(model, [30, 12, 12, 2, 1], rng, blank=0)
+        found = answers(model, columns, lengths, plain=False)["best path"]
+        patch.setattr(Routines, "_switch", lambda *_: None)
+        np.testing.assert_allclose(
+            found, answers(model, columns, lengths, plain=True)["best path"], rtol=1e-12
+        )
 
 
 def test_a_large_model_that_never_forgets_is_run_unbroken():

@@ -10,9 +10,10 @@ from .kernels import Routine
 from .lanes import TILE_CELLS, Lanes, Tile
 from .numeric_terms import Measured
 from .records import Records
+from .routines import Routines
 from .rules import Arc, Params, Rule
 from .semirings import Semiring
-from .slices import Node, Passes, Slice
+from .slices import Node, Slice
 from .terms import Reducer, Term, combination, evidence_table, one_hot
 
 # What the tiles of a block have collected so far.
@@ -123,7 +124,7 @@ class Leaves(Factor):
         if plan.linear:
             parts.append(plan.weights @ plan.features(tile))
         for name in records.recorded.intersection(self.node.columns) - tile.masked:
-            codes = np.add(tile.column(Arc(name, name), True), 1, dtype=np.intp)
+            codes = tile.column(Arc(name, name), True).astype(np.intp) + 1
             parts.append(np.log(evidence_table(records, name, self.cells)).take(codes, axis=1))
         if parts and not ring.logarithmic:
             logs = _combined(np.add, parts)
@@ -138,7 +139,7 @@ class Leaves(Factor):
 
     def fixed_scale(self, lanes: Lanes, ring: Semiring) -> Any:
         terms = self._plan(lanes.records, frozenset(), ring).linear
-        return sum(term.linear[2] * lanes.recorded(term.rule.children[0]) for term in terms)
+        return sum(term.linear[2] * lanes.recorded(term.rule.children[0]) for term in terms if term.linear)
 
     def collect(self, tile: Tile, flow: np.ndarray, ring: Semiring, reduce: Reducer, totals: Totals) -> None:
         plan, flow = self._plan(tile.lanes.records, tile.masked, ring), flow.reshape(self.cells, -1)
@@ -201,10 +202,12 @@ class Stage:
         self._routines: dict[Routine, Callable[..., list[np.ndarray]]] = {}
         self._floor: float | None = None
 
-    def bound(self, passes: Passes, routine: Routine) -> Callable[..., list[np.ndarray]]:
+    def bound(self, routines: Routines, routine: Routine) -> Callable[..., list[np.ndarray]]:
         if routine not in self._routines:
-            ring = passes.program.ring
-            self._routines[routine] = routine.bind([self.factors[node].fixed(ring) for node in passes.fixed])
+            ring = routines.program.ring
+            self._routines[routine] = routine.bind(
+                [self.factors[node].fixed(ring) for node in routines.fixed]
+            )
         return self._routines[routine]
 
     def span(self, ring: Semiring) -> int:

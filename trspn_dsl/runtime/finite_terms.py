@@ -26,7 +26,7 @@ class Computed(Term):
 
     def codes(self, tile: Tile) -> np.ndarray:
         """The closed child's cells, with 0 for a blank."""
-        return np.add(self.recorded(tile)[0], 1, dtype=np.intp)
+        return self.recorded(tile)[0].astype(np.intp) + 1
 
     def logs(self, tile: Tile) -> np.ndarray:
         if self.open:
@@ -71,20 +71,21 @@ class Tabulated(Computed):
         return records.label_sets.get(self.rule.children[0], ())
 
     def _index(self, tile: Tile) -> tuple[np.ndarray, int, np.ndarray | None]:
-        """Each row's column in a table of cases x codes x times, the number of columns, and those times."""
-        index, count = (self.case(tile), self.cases) if self.given or self.open else (None, 1)
-        if not self.open:
-            codes = 1 + self.rule.size + len(self._sets(tile.lanes.records))
-            own = self.codes(tile)
-            index, count = (
-                own if index is None else own + np.multiply(index, codes, dtype=np.intp),
-                count * codes,
-            )
-        assert index is not None
+        """Each row's column in a table of times x cases x codes, the number of columns, and those times.
+
+        A closed child's columns count from -1, so that its own cells serve as the index where they can.
+        """
+        if self.open:
+            index, count = self.case(tile), self.cases
+        else:
+            index, codes = self.recorded(tile)[0], 1 + self.rule.size + len(self._sets(tile.lanes.records))
+            count = self.cases * codes
+            if self.given:
+                index = self.case(tile).astype(np.intp) * codes + index.astype(np.intp)
         if not self.rule.timed:
             return index, count, None
         times, places = tile.distinct_times()
-        return np.multiply(index, len(times), dtype=np.intp) + places, count * len(times), times
+        return places * count + index.astype(np.intp), count * len(times), times
 
     def lookup(self, tile: Tile, logarithmic: bool) -> np.ndarray:
         index, _, times = self._index(tile)
@@ -94,7 +95,10 @@ class Tabulated(Computed):
             table = self._by_code(
                 self.fixed_table if times is None else self.table(times), tile.lanes.records
             )
-            columns = np.ascontiguousarray(np.log(table) if logarithmic else table).reshape(self.cells, -1)
+            columns = (np.log(table) if logarithmic else table).transpose(0, 3, 1, 2).reshape(self.cells, -1)
+            columns = np.ascontiguousarray(
+                columns if self.open else np.concatenate([columns[:, 1:], columns[:, :1]], 1)
+            )
             if reusable:
                 self._fixed_columns[logarithmic] = columns
         return columns.take(index, axis=1, mode="wrap")
@@ -104,8 +108,10 @@ class Tabulated(Computed):
 
     def collect(self, tile: Tile, flow: np.ndarray, reduce: Reducer) -> Any:
         index, count, times = self._index(tile)
-        totals = totals_by(index, count, flow)
-        return totals if times is None else [(times, totals)]
+        totals = totals_by(index, count, flow, 0 if self.open else -1)
+        return (
+            totals if times is None else [(times, totals.reshape(self.cells, len(times), -1).swapaxes(1, 2))]
+        )
 
     def finish(self, total: Any, records: Records) -> Counts:
         pieces = total if self.rule.timed else [(np.zeros(1, np.intp), total)]

@@ -25,7 +25,7 @@ class Tensor(NamedTuple):
 
 
 class Instruction(NamedTuple):
-    function: Callable[..., np.ndarray]
+    function: Callable[..., Any]
     left: int
     right: int
     result: int
@@ -46,7 +46,9 @@ def _common_tail(axes: Axes, belongs: Callable[[int, str], bool]) -> Axes:
 class Program:
     """Collects instructions. Each method gives its result in the layout that is cheapest to make."""
 
-    def __init__(self, ring: Semiring, sizes: Mapping[str, int]) -> None:
+    def __init__(self, ring: Semiring, sizes: Mapping[str, int], order: Axes) -> None:
+        """A product that has a free choice lays its axes out in `order`, so that later ones match."""
+        self.order = order
         self.ring, self.sizes = ring, {**sizes, LANES: -1}
         self.instructions: list[Instruction] = []
         self.slots = 0
@@ -55,7 +57,7 @@ class Program:
         self.slots += 1
         return Tensor(self.slots - 1, axes)
 
-    def emit(self, function: Callable[..., np.ndarray], left: Tensor, right: Tensor, axes: Axes) -> Tensor:
+    def emit(self, function: Callable[..., Any], left: Tensor, right: Tensor, axes: Axes) -> Tensor:
         result = self.new(axes)
         self.instructions.append(Instruction(function, left.slot, right.slot, result.slot))
         return result
@@ -102,13 +104,17 @@ class Program:
         if summed and LANES not in b.axes:
             return self._by_matrix(a, b, summed)
         axes = (*(axis for axis in b.axes if axis not in a.axes), *a.axes)
+        if axes != a.axes and set(axes) <= set(self.order):
+            axes = tuple(axis for axis in self.order if axis in axes)
         if summed and not self.ring.logarithmic and len(axes) <= len(ascii_letters):
             result = tuple(axis for axis in axes if axis in kept)
             left, right, out = (
                 "".join(ascii_letters[axes.index(x)] for x in xs) for xs in (a.axes, b.axes, result)
             )
             return self.emit(partial(np.einsum, f"{left},{right}->{out}"), a, b, result)
-        return self.reduced(self.emit(self.ring.times, a, self.arranged(b, axes), axes), kept)
+        return self.reduced(
+            self.emit(self.ring.times, self.arranged(a, axes), self.arranged(b, axes), axes), kept
+        )
 
     def _by_matrix(self, x: Tensor, table: Tensor, summed: Axes) -> Tensor:
         """table @ x, where the new axes take the place of the summed ones so that nothing is copied."""
@@ -131,6 +137,27 @@ class Program:
         axes = tuple(axis for group in groups for axis in group)
         product = self.emit(lambda x, y: matmul(x, y.swapaxes(-1, -2)), left, right, axes)
         return self.reduced(self._ungrouped(product, groups), kept)
+
+    def switched(self, x: Tensor, indicator: Tensor, table: Tensor, kept: Collection[str]) -> Tensor:
+        """x times the case of `table` (its last axis) that each lane's indicator marks, with no work for the others."""
+        inner = Program(self.ring, self.sizes, self.order)
+        message, case = inner.new(x.axes), inner.new(table.axes[:-1])
+        result = inner.contracted(message, case, kept)
+        routine = Routine(inner, [case], [message], [result])
+
+        def apply(
+            steps: list[Callable[..., list[np.ndarray]]], pair: tuple[np.ndarray, np.ndarray]
+        ) -> np.ndarray:
+            groups = [np.flatnonzero(marks) for marks in pair[1] == pair[1].max()]
+            parts = [step(pair[0].take(lanes, -1))[0] for step, lanes in zip(steps, groups) if len(lanes)]
+            places = np.empty(pair[0].shape[-1], np.intp)
+            places[np.concatenate(groups)] = np.arange(len(places))
+            return np.concatenate(parts, -1).take(places, -1)
+
+        steps = self.emit(
+            lambda t, _: [routine.bind([case]) for case in np.moveaxis(t, -1, 0)], table, table, ()
+        )
+        return self.emit(apply, steps, self.emit(lambda *pair: pair, x, indicator, ()), result.axes)
 
     def plain(self, x: Tensor) -> Tensor:
         """`x` as plain probabilities, whatever the semiring."""
@@ -187,14 +214,15 @@ class Routine:
 
     def bind(self, fixed: Sequence[np.ndarray]) -> Callable[..., list[np.ndarray]]:
         """A function from the inputs to the outputs. What depends on `fixed` alone is computed now."""
-        values = dict(zip(self.fixed, fixed))
+        values: dict[int, Any] = dict(zip(self.fixed, fixed))
         for function, left, right, result in self.once:
             values[result] = function(values[left], values[right])
-        rest = [*(np.asarray(values[slot], order="C") for slot in self.constants), *[None] * self.spare]
+        rest: list[Any] = [values[slot] for slot in self.constants] + [None] * self.spare
+        rest = [np.asarray(value, order="C") if isinstance(value, np.ndarray) else value for value in rest]
         steps, outputs = self.steps, self.outputs
 
         def run(*inputs: Any) -> list[np.ndarray]:
-            registers = [*inputs, *rest]
+            registers: list[Any] = [*inputs, *rest]
             for function, left, right, result in steps:
                 registers[result] = function(registers[left], registers[right])
             return [registers[output] for output in outputs]

@@ -19,15 +19,18 @@ BLOCK_CELLS = 1 << 16
 TILE_CELLS = 1 << 15
 # How many cells a block may keep for its backward pass.
 KEPT_CELLS = 1 << 25
-# Records no longer than this are never cut, and no piece is shorter than a quarter of it.
-LONG_RECORD = 512
+# A record is cut only into more than four pieces, of at least this many slices.
+SHORTEST_PIECE = 64
 
 
 class Lanes:
     """Lane i holds `lengths[i]` slices of one subject, from the row `starts[i]`, which is its slice `times[i]`."""
 
-    def __init__(self, records: Records, starts: np.ndarray, lengths: np.ndarray, times: np.ndarray) -> None:
-        self.records, self.starts, self.lengths, self.times = records, starts, lengths, times
+    def __init__(
+        self, records: Records, starts: np.ndarray, lengths: np.ndarray, times: np.ndarray, base: int
+    ) -> None:
+        """`base` is where these lanes' rows begin among the packed rows of their block."""
+        self.records, self.starts, self.lengths, self.times, self.base = records, starts, lengths, times, base
         self.count, self.longest = len(lengths), int(lengths[0])
         self.aligned = bool((times == times[0]).all())
         self.opening = self.aligned and times[0] == 0
@@ -96,6 +99,10 @@ class Tile:
         self.range = slice(lanes.offsets[start], lanes.offsets[stop])
         self.size = self.range.stop - self.range.start
 
+    def place(self) -> slice:
+        """Among the packed rows of the block."""
+        return slice(self.lanes.base + self.range.start, self.lanes.base + self.range.stop)
+
     def column(self, arc: Arc, finite: bool) -> np.ndarray:
         return self.lanes.column(arc, finite)[self.range]
 
@@ -144,7 +151,8 @@ class Block:
     def __init__(self, records: Records, subjects: np.ndarray, piece: int | None = None) -> None:
         self.records, self.subjects, self.piece = records, subjects, piece
         starts, rest = records.starts[subjects], records.lengths[subjects] - 1
-        self.head = Lanes(records, starts, np.ones_like(rest), np.zeros_like(rest))
+        self.rows = len(subjects) + int(rest.sum())
+        self.head = Lanes(records, starts, np.ones_like(rest), np.zeros_like(rest), 0)
         piece = piece or max(int(rest[0]), 1)
         counts = -(-rest // piece)
         owners = np.repeat(np.arange(len(subjects)), counts)
@@ -155,17 +163,43 @@ class Block:
         self.owners, self.firsts = owners[order], places[skipped == 0]
         self.after, self.before = places[skipped > 0], places[np.flatnonzero(skipped) - 1]
         times = skipped[order] + 1
-        self.body = Lanes(records, starts[self.owners] + times, lengths[order], times) if len(order) else None
+        self.body = (
+            Lanes(records, starts[self.owners] + times, lengths[order], times, len(subjects))
+            if len(order)
+            else None
+        )
 
     @cached_property
-    def rows(self) -> int:
-        return int(self.records.lengths[self.subjects].sum())
+    def _unpacking(self) -> tuple[slice | np.ndarray, np.ndarray]:
+        """The block's rows in the records' order, and where each stands in packed order."""
+        parts = [self.head, self.body] if self.body else [self.head]
+        rows = np.concatenate([Tile(lanes, 0, lanes.longest).rows() for lanes in parts])
+        first, last = int(rows.min()), int(rows.max())
+        if last - first + 1 > len(rows):
+            places = np.argsort(rows)
+            return rows[places], places
+        places = np.empty(len(rows), np.intp)
+        places[rows - first] = np.arange(len(rows))
+        return slice(first, last + 1), places
+
+    def unpack(self, packed: np.ndarray, answer: np.ndarray) -> None:
+        """Copy (columns, packed rows) to their place in (columns, rows of the records)."""
+        rows, places = self._unpacking
+        if not isinstance(rows, slice):
+            answer[:, rows] = packed.take(places, axis=1)
+        elif packed.shape == answer.shape:
+            packed.take(places, axis=1, out=answer, mode="wrap")
+        else:
+            for source, target in zip(packed, answer[:, rows]):
+                source.take(places, out=target, mode="wrap")
 
 
 def lay_out(records: Records, subjects: np.ndarray, cells: int, cut: bool = True) -> list[Block]:
-    """Blocks for a slice whose largest tensor has `cells` cells. The layout never depends on the machine."""
-    subjects = subjects[np.argsort(-records.lengths[subjects], kind="stable")]
-    subjects = subjects[records.lengths[subjects] > 0]
+    """Neighbouring subjects in blocks, for a slice whose largest tensor has `cells` cells.
+
+    The layout never depends on the machine, so neither does the order in which results add up.
+    """
+    subjects = np.sort(subjects[records.lengths[subjects] > 0])
     ends = np.cumsum(records.lengths[subjects])
     widest = max(BLOCK_CELLS // cells, 16 if cells < BLOCK_CELLS else 1)
     count = -(-len(subjects) // widest)
@@ -175,10 +209,12 @@ def lay_out(records: Records, subjects: np.ndarray, cells: int, cut: bool = True
     while start < len(subjects):
         done = int(ends[start - 1]) if start else 0
         fitting = int(np.searchsorted(ends, done + KEPT_CELLS // (2 * cells), side="right"))
-        stop = min(start + width, max(fitting, start + 1))
-        rows, longest = int(ends[stop - 1]) - done, int(records.lengths[subjects[start]])
-        piece = max(LONG_RECORD // 4, isqrt(longest) // 4, -(-rows // widest))
-        narrow = cut and longest > max(LONG_RECORD, 4 * piece) and 8 * rows < widest * longest
-        blocks.append(Block(records, subjects[start:stop], piece if narrow else None))
+        stop = min(start + width, max(fitting, start + 1), len(subjects))
+        members = subjects[start:stop]
+        members = members[np.argsort(-records.lengths[members], kind="stable")]
+        rows, longest = int(ends[stop - 1]) - done, int(records.lengths[members[0]])
+        piece = max(SHORTEST_PIECE, isqrt(longest) // 4, -(-rows // widest))
+        narrow = cut and longest > 4 * piece and 8 * rows < widest * longest
+        blocks.append(Block(records, members, piece if narrow else None))
         start = stop
     return blocks

@@ -99,7 +99,7 @@ class Machine:
         if unknown := [name for name in names if name not in self.variables]:
             raise Error(f"there is no variable {unknown[0]!r}; the variables are {', '.join(self.variables)}")
         return {
-            name: np.empty((records.rows, len(self.variables[name].labels) or numbers))
+            name: np.empty((len(self.variables[name].labels) or numbers, records.rows))
             for name in names
             if name in self.ruled
         }
@@ -118,30 +118,40 @@ class Machine:
                 column < 0, np.nan, evidence_table(records, name, size)[:, column.astype(np.intp) + 1]
             )
 
-        return {name: answers[name].T if name in answers else recorded(name) for name in names}
+        return {name: answers[name] if name in answers else recorded(name) for name in names}
 
     def filter(self, records: Records, params: Params, names: Sequence[str]) -> dict[str, np.ndarray]:
         """For each name, (labels, rows); or (2, rows) with the mean and sd."""
         slices, answers = self.lower(records, "record").slices["record"], self._blank_answers(records, names)
         self._answer(
-            records, params, slices, lambda f: f.filter(answers), self._causal_rings(slices, params, records)
+            records,
+            params,
+            slices,
+            lambda f: f.fill(answers, Forward.filter),
+            self._causal_rings(slices, params, records),
         )
         return self._with_given(records, names, answers)
 
     def smooth(self, records: Records, params: Params, names: Sequence[str]) -> dict[str, np.ndarray]:
         slices, answers = self.lower(records, "record").slices["record"], self._blank_answers(records, names)
-        self._answer(records, params, slices, lambda f: f.smooth(answers), (LINEAR, CAREFUL, LOG))
+        self._answer(
+            records, params, slices, lambda f: f.fill(answers, Forward.smooth), (LINEAR, CAREFUL, LOG)
+        )
         return self._with_given(records, names, answers)
 
     def messages(self, records: Records, params: Params) -> tuple[tuple[str, ...], np.ndarray]:
         """The interface variables that are not complete columns, and their filtered joint after each row."""
         slices = self.lower(records, "record").slices["record"]
-        answers = {MESSAGE: np.empty((records.rows, slices[0].cells(slices[0].root)))}
+        answers = {MESSAGE: np.empty((slices[0].cells(slices[0].root), records.rows))}
         self._answer(
-            records, params, slices, lambda f: f.filter(answers), self._causal_rings(slices, params, records)
+            records,
+            params,
+            slices,
+            lambda f: f.fill(answers, Forward.filter),
+            self._causal_rings(slices, params, records),
         )
         axes = slices[0].exit_axes
-        return axes, answers[MESSAGE].T.reshape(*slices[0].shape(axes), records.rows)
+        return axes, answers[MESSAGE].reshape(*slices[0].shape(axes), records.rows)
 
     def predict(
         self, records: Records, params: Params, names: Sequence[str], cdf: bool = False
@@ -181,7 +191,9 @@ class Machine:
         if purpose == "choice" and LINEAR not in rings:
             # The row's cells may favour a state that has underflowed, and that its recorded action ruled out.
             rings = (LOG,)
-        self._answer(records, params, slices, lambda f: f.predict(stages, masked, answers, cdf), rings)
+        self._answer(
+            records, params, slices, lambda f: f.fill(answers, Forward.predict, stages, masked, cdf), rings
+        )
 
     def decode(self, records: Records, params: Params) -> dict[str, np.ndarray]:
         """The jointly best positions of the hidden variables, and of the blank finite ones that have a child."""
@@ -197,9 +209,9 @@ class Machine:
             for name in self.variables
             if name in axes
         }
-        answers = {name: np.empty(records.rows, kinds[name]) for name in names if name in axes}
-        self._answer(records, params, slices, lambda f: f.decode(answers), (MAX,))
-        return {name: answers[name] if name in answers else records.columns[name].copy() for name in names}
+        answers = {name: np.empty((1, records.rows), kinds[name]) for name in names if name in axes}
+        self._answer(records, params, slices, lambda f: f.fill(answers, Forward.decode), (MAX,))
+        return {name: answers[name][0] if name in answers else records.columns[name].copy() for name in names}
 
     def _impossible(self, records: Records, params: Params, subjects: np.ndarray) -> RecordFault:
         """Find the first slice of the first subject that has probability 0, and the cells that make it so."""

@@ -1,12 +1,13 @@
 """The forward pass over a block of whole records, its guard against underflow, and what follows from it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .factors import Stage, Totals
-from .lanes import TILE_CELLS, Block, Tile
+from .lanes import Block, Tile
+from .routines import routines_of
 from .semirings import Semiring
 from .slices import Node
 from .stitching import Body, best_states
@@ -30,7 +31,7 @@ def add_statistics(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 class Question:
-    """Reads variables' posteriors off the flows of a stage, into `answers`: a row for each row of the records."""
+    """Reads variables' posteriors off the flows of a stage, into `answers`: (columns, packed rows) for each."""
 
     def __init__(self, stage: Stage, answers: Mapping[str, np.ndarray], cdf: bool = False) -> None:
         self.answers, self.cdf = answers, cdf
@@ -48,14 +49,11 @@ class Question:
         self.wanted = tuple(places.get(name, name) for name in answers)
 
     def answer(self, tile: Tile, flows: Sequence[np.ndarray]) -> None:
-        rows = tile.rows()
         for (name, answer), flow in zip(self.answers.items(), flows):
             values = flow.reshape(-1, tile.size)
             if name in self.leaves:
                 values = self.leaves[name][1].posterior(tile, values, name, self.cdf)
-            # Whole rows move as single items, which is several times faster than cell by cell.
-            row = f"V{answer.strides[0]}"
-            answer.view(row)[:, 0][rows] = np.ascontiguousarray(values.T).view(row)[:, 0]
+            answer[:, tile.place()] = values
 
 
 class Forward:
@@ -131,23 +129,23 @@ class Forward:
                 question.answer(stretch.tile, sweep.flows(stretch, question.wanted, None))
 
     def predict(
-        self, stages: Sequence[Stage], masked: frozenset[str], answers: Mapping[str, np.ndarray], cdf: bool
+        self, answers: Mapping[str, np.ndarray], stages: Sequence[Stage], masked: frozenset[str], cdf: bool
     ) -> None:
         """Run each slice again from its own message, as one of `stages` and without the `masked` columns."""
         for sweep, stage in zip(self.sweeps, stages):
-            question, passes = (
+            question, routines = (
                 Question(stage, answers, cdf),
-                stage.slice.passes(self.ring, sweep.lanes.aligned),
+                routines_of(stage.slice, self.ring, sweep.lanes.aligned),
             )
             step, reverse = (
-                stage.bound(passes, r) for r in (passes.forward, passes.reverse(False, question.wanted))
+                stage.bound(routines, r) for r in (routines.forward, routines.reverse(False, question.wanted))
             )
             lanes = sweep.lanes
             messages = [each.message for stretch in sweep.trail for each in stretch.steps]
             for tile in lanes.tiles(stage.tile_rows(lanes)):
                 tile.masked = masked
                 unused_scale = np.zeros(lanes.widths[tile.start])
-                factors = [stage.factors[n].values(tile, self.ring, unused_scale) for n in passes.varying]
+                factors = [stage.factors[n].values(tile, self.ring, unused_scale) for n in routines.varying]
                 message = side_by_side(messages[tile.start : tile.stop])
                 [result] = step(message, *factors)
                 if (
@@ -157,20 +155,21 @@ class Forward:
                     raise Underflow
                 question.answer(tile, reverse(message, result, closing_adjoint(self.ring, result), *factors))
 
-    def decode(self, answers: Mapping[str, np.ndarray]) -> None:
-        def packed(sweep: Sweep) -> Iterator[tuple[str, np.ndarray]]:
-            return (
-                (name, np.empty(sweep.lanes.offsets[-1], answer.dtype)) for name, answer in answers.items()
-            )
-
-        paths = [dict(packed(sweep)) for sweep in self.sweeps]
+    def decode(self, answers: dict[str, np.ndarray]) -> None:
         states = best_states(self.head)
         if self.body:
-            entries = self.body.trace_back(paths[1])
+            entries = self.body.trace_back(answers)
             states[:, : entries.shape[1]] = entries
-        self.head.trace_back(states, paths[0])
-        for sweep, path in zip(self.sweeps, paths):
-            for tile in sweep.lanes.tiles(TILE_CELLS):
-                rows = tile.rows()
-                for name, answer in answers.items():
-                    answer[rows] = path[name][tile.range]
+        self.head.trace_back(states, answers)
+
+    def fill(self, answers: Mapping[str, np.ndarray], question: Callable[..., None], *arguments: Any) -> None:
+        """Put one of the questions above, which answer in packed order, and move the answers to the records' order."""
+        packed = {
+            name: np.empty((len(answer), self.block.rows), answer.dtype) for name, answer in answers.items()
+        }
+        question(self, packed, *arguments)
+        # The trail is of no more use, and its memory is.
+        for sweep in self.sweeps:
+            sweep.trail.clear()
+        for name, answer in answers.items():
+            self.block.unpack(packed.pop(name), answer)

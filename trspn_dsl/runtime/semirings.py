@@ -62,7 +62,7 @@ def _max_matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     best = left[..., :1] + right[..., :1, :]
     scores = np.empty_like(best)
     # Each column is needed only from its first possible row to its last: a banded table costs its band.
-    possible = (left > -np.inf).reshape(-1, *left.shape[-2:]).any(axis=0)
+    possible: Any = (left > -np.inf).reshape(-1, *left.shape[-2:]).any(axis=0)
     firsts, lasts = possible.argmax(axis=0).tolist(), (len(possible) - possible[::-1].argmax(axis=0)).tolist()
     for i in range(1, left.shape[-1]):
         rows = (..., slice(firsts[i], lasts[i]), slice(None))
@@ -77,8 +77,10 @@ def best_index(scores: np.ndarray) -> np.ndarray:
         return scores.argmax(axis=0)
     # argmax pays a call for each column; this pays only for each row.
     last = len(scores) - 1
-    ranks = (scores == np.maximum.reduce(scores)).view(np.uint8) * np.arange(last, -1, -1, np.uint8)[:, None]
-    return np.subtract(last, np.maximum.reduce(ranks), dtype=np.intp)
+    ranks = (scores == np.maximum.reduce(scores)).view(np.uint8) * np.arange(last, -1, -1, dtype=np.uint8)[
+        :, None
+    ]
+    return (last - np.maximum.reduce(ranks)).astype(np.intp)
 
 
 LINEAR = Semiring(np.multiply, np.add.reduce, np.matmul, logarithmic=False, span=16)

@@ -8,6 +8,7 @@ import numpy as np
 from .factors import Stage
 from .kernels import LANES, Routine
 from .lanes import Lanes, Tile
+from .routines import routines_of
 from .semirings import Semiring, best_index
 from .slices import Node
 
@@ -59,14 +60,14 @@ class Sweep:
         keep: bool = False,
     ) -> None:
         self.stage, self.ring, self.lanes = stage, ring, lanes
-        self.passes = stage.slice.passes(ring, lanes.aligned)
+        self.routines = routines_of(stage.slice, ring, lanes.aligned)
         self.log_mass, self.lowest = np.zeros(lanes.count), np.full(lanes.count, np.inf)
         self.most_lost = np.zeros(lanes.count)
         self.trail: list[Stretch] = []
         exits = ring.ones(*stage.shape, lanes.count)
         exit_lost = None if lost is None else np.zeros_like(exits)
-        step = stage.bound(self.passes, self.passes.forward)
-        varying = [stage.factors[node] for node in self.passes.varying]
+        step = stage.bound(self.routines, self.routines.forward)
+        varying = [stage.factors[node] for node in self.routines.varying]
         widths, span = lanes.widths, stage.span(ring)
         message = entries[..., : widths[start]]
         for tile in lanes.tiles(stage.tile_rows(lanes), start):
@@ -123,8 +124,8 @@ class Sweep:
         stop = self.lanes.longest if stop is None else stop
         exits = ring.rescaled(adjoints, self.exit_mass)
         adjoint = ring.ones(*stage.shape, widths[stop])
-        alone = stage.bound(self.passes, self.passes.reverse(True, ()))
-        with_flows = stage.bound(self.passes, self.passes.reverse(True, wanted))
+        alone = stage.bound(self.routines, self.routines.reverse(True, ()))
+        with_flows = stage.bound(self.routines, self.routines.reverse(True, wanted))
         held: list[np.ndarray] = []
         for stretch, i, step in self._steps_back(stop):
             if step.mass is not None:
@@ -148,7 +149,7 @@ class Sweep:
         self, stretch: Stretch, wanted: tuple[Node | str, ...], adjoint: np.ndarray | None
     ) -> list[np.ndarray]:
         """The flows of a whole tile as one wide slice. With no adjoint, each row is taken as its record's last."""
-        routine: Routine = self.passes.reverse(False, wanted)
+        routine: Routine = self.routines.reverse(False, wanted)
         message = side_by_side([step.message for step in stretch.steps]) if routine.reads[0] else None
         result = (
             side_by_side([step.result for step in stretch.steps])
@@ -158,7 +159,7 @@ class Sweep:
         if adjoint is None:
             assert result is not None
             adjoint = closing_adjoint(self.ring, result)
-        return self.stage.bound(self.passes, routine)(message, result, adjoint, *stretch.factors)
+        return self.stage.bound(self.routines, routine)(message, result, adjoint, *stretch.factors)
 
     def trace_back(
         self, states: np.ndarray, paths: dict[str, np.ndarray] | None = None, stop: int | None = None
@@ -170,8 +171,8 @@ class Sweep:
         """
         lanes, slice = self.lanes, self.stage.slice
         stop = lanes.longest if stop is None else stop
-        sums, routine = self.passes.sums()
-        parts_of = self.stage.bound(self.passes, routine)
+        sums, routine = self.routines.sums()
+        parts_of = self.stage.bound(self.routines, routine)
         shapes = [slice.shape(summed.axes) for summed in sums]
         state: Any = np.zeros((len(states), lanes.widths[stop]), np.intp)
         numbers = np.arange(lanes.count)
@@ -182,13 +183,13 @@ class Sweep:
             chosen = {LANES: numbers[:width], **dict(zip(slice.exit_axes, state))}
             parts = iter(parts_of(step.message, *step.factors))
             for summed, shape in zip(sums, shapes):
-                scores = [_at(next(parts), others, chosen) for others in summed.others]
+                scores = [_at(next(parts), others, chosen, slice.sizes) for others in summed.others]
                 table = scores[0] + scores[1] if len(scores) > 1 else scores[0]
                 best = best_index(table.reshape(-1, table.shape[-1]))
                 best = best if len(best) == width else best.repeat(width)
                 chosen.update(zip(summed.axes, np.unravel_index(best, shape) if len(shape) > 1 else [best]))
             for name, path in (paths or {}).items():
-                path[lanes.offsets[i] : lanes.offsets[i + 1]] = chosen[name]
+                path[0, lanes.base + lanes.offsets[i] :][:width] = chosen[name]
             state = [chosen[axis] for axis in slice.entry.axes]
         return np.array(state, np.intp).reshape(len(state), lanes.count)
 
@@ -199,10 +200,13 @@ def closing_adjoint(ring: Semiring, result: np.ndarray) -> np.ndarray:
     return np.broadcast_to(ring.rescaled(ring.ones(len(mass)), mass), result.shape)
 
 
-def _at(part: np.ndarray, axes: tuple[str, ...], chosen: dict[str, np.ndarray]) -> np.ndarray:
+def _at(part: Any, axes: tuple[str, ...], chosen: dict[str, np.ndarray], sizes: dict[str, int]) -> np.ndarray:
     """`part`, whose last axes are `axes`, at each lane's chosen positions on them."""
     if axes in ((), (LANES,)):
         return part
-    if len(axes) == 1:
-        return part.take(chosen[axes[0]], axis=-1, mode="wrap")
-    return part[(..., *(chosen[axis] for axis in axes))]
+    if LANES in axes:
+        return part[(..., *(chosen[axis] for axis in axes))]
+    index = chosen[axes[0]]
+    for axis in axes[1:]:
+        index = index * sizes[axis] + chosen[axis]
+    return part.take(index, axis=-1, mode="wrap")

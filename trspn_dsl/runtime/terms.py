@@ -18,17 +18,20 @@ from .statistics import Rows
 Reducer = Callable[[str, Rows], Any]
 
 
-def one_hot(index: np.ndarray, size: int) -> np.ndarray:
+def one_hot(index: np.ndarray, size: int, first: int = 0) -> np.ndarray:
     small = np.min_scalar_type(-size)
-    return (np.arange(size, dtype=small)[:, None] == index.astype(small, copy=False)).astype(float)
+    return (np.arange(first, first + size, dtype=small)[:, None] == index.astype(small, copy=False)).astype(
+        float
+    )
 
 
-def totals_by(index: np.ndarray, size: int, weights: np.ndarray) -> np.ndarray:
-    """The sum of the columns of `weights` that have each index."""
+def totals_by(index: np.ndarray, size: int, weights: np.ndarray, first: int = 0) -> np.ndarray:
+    """The sum of the columns of `weights` that have each index, from `first` on."""
     if size == 1:
         return weights.sum(axis=1, keepdims=True)
     if size <= 4 * len(weights):
-        return weights @ one_hot(index, size).T
+        return weights @ one_hot(index, size, first).T
+    index = index.astype(np.intp) - first
     return np.array([np.bincount(index, row, size) for row in weights])
 
 
@@ -44,7 +47,7 @@ def combination(tile: Tile, arcs: list[Arc], sizes: list[int]) -> np.ndarray:
     index = np.zeros(tile.size, np.intp)
     for arc, size in zip(arcs, sizes):
         index *= size
-        index += tile.column(arc, True)
+        index += tile.column(arc, True).astype(np.intp)
     return index
 
 
