@@ -23,7 +23,7 @@ import numpy as np
 from . import machine
 from .workloads import ICU, KEYS, NEED_OUTSIDE_DATA, TASKS, workload
 
-PEERS = ("hmmlearn", "dynamax", "pomegranate", "pyagrum")
+PEERS = ("hmmlearn", "dynamax", "pomegranate", "pyagrum", "tuned_jax")
 MEMORY_CAP = 16 << 30
 SECONDS_TO_START = 120
 
@@ -106,6 +106,18 @@ def _cell(timing: Timing | str | None, agreed: bool = True) -> str:
     return shown if agreed else f"{shown} differs"
 
 
+def _ratios(own: Timing, others: dict[str, Timing | str | None]) -> dict[str, float]:
+    """The tuned code counts among the libraries only where none of them can express the task."""
+    ratios = {
+        name: other.seconds / own.seconds for name, other in others.items() if isinstance(other, Timing)
+    }
+    everyone = min(ratios.values(), default=0.0)
+    return {
+        "libraries": min((r for name, r in ratios.items() if name != "tuned_jax"), default=everyone),
+        "all": everyone,
+    }
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=KEYS, help=f"some of {', '.join(KEYS)}")
@@ -116,14 +128,18 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--scale", type=int, default=1, help="multiplies the synthetic workloads' rows")
     parser.add_argument("--cap", type=float, default=20, help="seconds that one call may take")
     options = parser.parse_args(arguments)
-    rates, ratios = machine.measure(), []
-    print(f"Milliseconds (peak MB); seed {options.seed}. The ratio is to the fastest peer.\n")
-    print(
-        f"| Workload | Task | trspnc | {' | '.join(options.peers)} | Ratio | Of the limit |".replace(
-            "|  |", "|"
-        )
-    )
-    print("| --- " * (5 + len(options.peers)) + "|")
+    rates, ratios = machine.measure(), {"libraries": list[float](), "all": list[float]()}
+    print(f"Milliseconds (peak MB); seed {options.seed}. Each ratio is to the fastest of its group.\n")
+    headings = [
+        "Workload",
+        "Task",
+        "trspnc",
+        *options.peers,
+        "Ratio: libraries",
+        "Ratio: all",
+        "Of the limit",
+    ]
+    print(f"| {' | '.join(headings)} |\n" + "| --- " * len(headings) + "|")
     for key in options.workloads:
         if key in NEED_OUTSIDE_DATA and not ICU.is_dir():
             print(f"{key} is skipped: {ICU} is absent", file=sys.stderr)
@@ -140,18 +156,18 @@ def main(arguments: list[str] | None = None) -> None:
             cells = [
                 _cell(o, not isinstance(o, Timing) or agrees(task, own.answer, o.answer)) for o in others
             ]
-            times = [other.seconds for other in others if isinstance(other, Timing)]
-            ratios += [min(times) / own.seconds] if times else []
-            row = [
-                w.name if task == TASKS[0] else "",
-                task,
-                _cell(own),
-                *cells,
-                f"{ratios[-1]:.1f}x" if times else "-",
-            ]
+            for group, ratio in _ratios(own, dict(zip(options.peers, others))).items():
+                ratios[group] += [ratio] if ratio else []
+                cells.append(f"{ratio:.1f}x" if ratio else "-")
+            row = [w.name if task == TASKS[0] else "", task, _cell(own), *cells]
             print(f"| {' | '.join(row)} | {rates.least_seconds(w, task) / own.seconds:.0%} |", flush=True)
-    if ratios:
-        print(f"\nGeometric mean {geometric_mean(ratios):.1f}x; lowest {min(ratios):.1f}x.")
+    print()
+    for group, values in ratios.items():
+        if values:
+            short = f"{sum(ratio < 2 for ratio in values)} of {len(values)} cells are under 2x"
+            print(
+                f"Against {group}: geometric mean {geometric_mean(values):.1f}x, lowest {min(values):.1f}x; {short}."
+            )
     print(
         f"The machine's rates, each second on all cores: {rates.products / 1e9:.0f}e9 multiply-adds in a matrix "
         f"product, {rates.exps / 1e9:.1f}e9 exps, {rates.cells / 1e9:.0f}e9 cells of a plain pass."

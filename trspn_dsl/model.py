@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .learning.result import Fit
     from .planning.environment import Environment
     from .planning.plan import Plan
+    from .planning.sensitivity import Sensitivity
     from .rspn.layers import Rspn
     from .verification.result import Verification
 
@@ -146,6 +147,18 @@ class Model(Bound):
         from .planning.valuation import value
 
         return value(self, strategy, **options)
+
+    def compare(self, strategies: Mapping[str, Any], **options: Any) -> pd.DataFrame:
+        """Several strategies in one table, with incremental cost-effectiveness ratios."""
+        from .planning.comparison import compare
+
+        return compare(self, strategies, **options)
+
+    def sensitivity(self, ranges: Mapping | None = None, **options: Any) -> Sensitivity:
+        """How the best value and first action depend on parameters, and the worth of each test."""
+        from .planning.sensitivity import sensitivity
+
+        return sensitivity(self, ranges, **options)
 
     def convert(self, path: StrPath, inputs: Mapping | None = None, weights: Mapping | None = None) -> None:
         """Write the model as .dbn, .pomdp or .pomdpx, by the suffix of `path`."""

@@ -148,3 +148,13 @@ def test_a_large_model_that_never_forgets_is_run_unbroken():
         "hidden z : 1..50\nobserved x : real\ninitial z ~ uniform\nz | prev(z) = prev(z)\nx | z ~ normal(z / 50, 1)"
     )
     hold_to_plain(model, *sampled(model, [600], np.random.default_rng(0), blank=0))
+
+
+@pytest.mark.parametrize("kind", CHAINS)
+@pytest.mark.parametrize("outlier", [0, 60])
+def test_one_short_record_is_folded(kind, outlier):
+    start, rows = CHAINS[kind]
+    model = trspn.loads(CHAIN.format(start=start, rows=rows, spacing=2))
+    columns, lengths = sampled(model, [50], np.random.default_rng(0), blank=0)
+    columns["x"][20] += outlier
+    hold_to_plain(model, columns, lengths)

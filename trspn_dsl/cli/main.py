@@ -1,5 +1,6 @@
 """The command line's entry point: which commands there are, and how a run ends."""
 
+import gc
 import os
 import sys
 import warnings
@@ -57,6 +58,8 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # A run makes many small objects and few cycles, so it need not look for cycles often.
+    gc.set_threshold(100_000)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:
@@ -67,6 +70,10 @@ def main(arguments: list[str] | None = None) -> None:
         except Error as error:
             say(str(error) if hasattr(error, "diagnostics") else f"error: {error}")
             sys.exit(1)
+        except SystemExit as stop:
+            # typer catches a closed pipe itself, and calls it a failure.
+            if not isinstance(stop.__context__, BrokenPipeError):
+                raise
         except BrokenPipeError:
             # The reader has all that it wants. Python would complain again when it flushes on exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

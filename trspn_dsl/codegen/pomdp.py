@@ -8,7 +8,7 @@ from ..network.bound import Bound
 from ..network.expressions import Parent
 from ..network.ir import Network, Rule
 from ..network.pysource import comment, quote
-from ..network.rulecode import RuleWriter, _arc
+from ..network.rulecode import RuleWriter, arc_source
 from ..pomdp.reduction import Reduction, chance_rules, planning_parameters
 from ..pomdp.refusals import plannable
 from ..runtime.pomdp_layout import Layout
@@ -52,7 +52,7 @@ class _Terms:
         self.functions: list[str] = []
 
     def entry(self, name: str, function: str, parents: Sequence[Parent], span: Span, **flags: object) -> str:
-        arcs = "".join(f"{_arc(parent)}, " for parent in parents).rstrip()
+        arcs = "".join(f"{arc_source(parent)}, " for parent in parents).rstrip()
         options = "".join(f", {flag}={value!r}" for flag, value in flags.items() if value)
         return f"Term({name!r}, {function}, ({arcs}), line={span.line}{options}),"
 

@@ -7,7 +7,7 @@ an error only if it reaches the result: `Choose`, `and` and `or` do not pass on 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 
@@ -121,7 +121,8 @@ def walk(node: "Expr | Result | tuple | None") -> Iterator[Expr | Result]:
     if isinstance(node, tuple):
         for item in node:
             yield from walk(item)
-    elif isinstance(node, Expr | Result):
+    elif node is not None and not isinstance(node, str):
         yield node
-        for field in fields(node):
-            yield from walk(getattr(node, field.name))
+        if not isinstance(node, (Number, Parent)):
+            for part in vars(node).values():
+                yield from walk(part)

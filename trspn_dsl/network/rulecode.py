@@ -88,7 +88,7 @@ class RuleWriter:
         return f"{quote(self.network, formula.span)}\n{head}\n    return {value}\n"
 
     def _entry(self, rule: Rule) -> str:
-        arcs = "".join(f"{_arc(parent)}, " for parent in rule.parents)
+        arcs = "".join(f"{arc_source(parent)}, " for parent in rule.parents)
         timed = ", timed=True" if self.network.reads_time(rule) else ""
         return (
             f"    Rule({rule.key!r}, {self.functions[rule.key]}, VARIABLES, {rule.children!r}, "
@@ -116,7 +116,7 @@ class RuleWriter:
         return "\n\n".join(blocks)
 
 
-def _arc(parent: Parent) -> str:
+def arc_source(parent: Parent) -> str:
     arguments: list[Any] = [str(parent), parent.variable, parent.lag, float(parent.half_life)]
     count = {"now": 2, "recent": 4}.get(parent.lag, 3)
     return f"Arc({', '.join(map(repr, arguments[:count]))})"

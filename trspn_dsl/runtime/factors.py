@@ -123,7 +123,9 @@ class Leaves(Factor):
         parts = [term.logs(tile) for term in plan.in_logs]
         if plan.linear:
             parts.append(plan.weights @ plan.features(tile))
-        for name in records.recorded.intersection(self.node.columns) - tile.masked:
+        for name in self.node.columns:
+            if name not in records.columns or name in tile.masked:
+                continue
             codes = tile.column(Arc(name, name), True).astype(np.intp) + 1
             parts.append(np.log(evidence_table(records, name, self.cells)).take(codes, axis=1))
         if parts and not ring.logarithmic:
@@ -138,8 +140,10 @@ class Leaves(Factor):
         return product.reshape(*self.shape, -1)
 
     def fixed_scale(self, lanes: Lanes, ring: Semiring) -> Any:
-        terms = self._plan(lanes.records, frozenset(), ring).linear
-        return sum(term.linear[2] * lanes.recorded(term.rule.children[0]) for term in terms if term.linear)
+        peaks = self._plan(lanes.records, frozenset(), ring).peaks
+        if lanes.records.complete.issuperset(peaks):
+            return sum(peaks.values()) * lanes.lengths if peaks else 0.0
+        return sum(peak * lanes.recorded(name) for name, peak in peaks.items())
 
     def collect(self, tile: Tile, flow: np.ndarray, ring: Semiring, reduce: Reducer, totals: Totals) -> None:
         plan, flow = self._plan(tile.lanes.records, tile.masked, ring), flow.reshape(self.cells, -1)
@@ -165,6 +169,7 @@ class _Plan:
         self.plain = [term for term in terms if isinstance(term, Tabulated) and scaled]
         self.in_logs = [term for term in terms if term not in self.linear + self.plain]
         self.by_row = bool(self.in_logs) or not scaled
+        self.peaks = {term.rule.children[0]: term.linear[2] for term in self.linear if term.linear}
         weights = [term.linear[0] for term in self.linear if term.linear]
         ends = np.cumsum([0, *(block.shape[1] for block in weights)]).tolist()
         self.rows = [slice(*pair) for pair in zip(ends, ends[1:])]
@@ -199,6 +204,9 @@ class Stage:
             node: kinds[node.kind](slice, node, params) for node in slice.factors
         }
         self.terms = [term for factor in self.factors.values() for term in factor.terms]
+        # Whether no slice can add to the mass of a message: scaled leaves hold no distribution of an axis.
+        leaves = [factor for factor in self.factors.values() if isinstance(factor, Leaves)]
+        self.shrinks = not any(term.open for factor in leaves for term in factor.terms)
         self._routines: dict[Routine, Callable[..., list[np.ndarray]]] = {}
         self._floor: float | None = None
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from .factors import Stage
+from .folding import folded
 from .lanes import Block, lay_out
 from .passes import Forward, Underflow
 from .records import Records
-from .semirings import Semiring
+from .semirings import LINEAR, Semiring
 from .stitching import Unstitched, can_scan
 from .workers import each_in_order
 
@@ -43,6 +44,13 @@ class Job:
         return [result for block in blocks for result in self._block(block, rings)]
 
     def _block(self, block: Block, rings: Sequence[Semiring]) -> list[Any]:
+        if (
+            not self.task
+            and rings[0] is LINEAR
+            and (value := folded(self.top, self.template, block)) is not None
+        ):
+            self.log_likelihood[block.subjects] = value
+            return []
         try:
             forward = Forward(self.top, self.template, rings[0], block, keep=self.task is not None)
             self.log_likelihood[block.subjects], unsafe = forward.log_likelihood, forward.unsafe

@@ -11,7 +11,7 @@ from .routines import routines_of
 from .semirings import Semiring
 from .slices import Node
 from .stitching import Body, best_states
-from .sweeps import LOST_UNIT, SMALLEST_MASS, Sweep, closing_adjoint, side_by_side
+from .sweeps import LOST_UNIT, SMALLEST_MASS, Sweep, Tiling, closing_adjoint, side_by_side
 from .terms import Reducer
 
 # The name under which the whole filtered message is asked for.
@@ -71,7 +71,7 @@ class Forward:
         floor = template.floor() if block.body and not ring.logarithmic else 1.0
         self.floor = floor or 1.0
         self.head = Sweep(
-            top, ring, block.head, ring.ones(count), None if floor else np.zeros(count), keep=keep
+            Tiling(top, ring, block.head), ring.ones(count), None if floor else np.zeros(count), keep=keep
         )
         self.log_likelihood, self.unsafe = self.head.log_mass, self._unsafe(self.head, floor)
         self.body = None

@@ -15,7 +15,7 @@ import numpy as np
 from .factors import Stage
 from .lanes import Block
 from .semirings import LOG, Semiring, best_index
-from .sweeps import LOST_UNIT, SMALLEST_MASS, Sweep
+from .sweeps import LOST_UNIT, SMALLEST_MASS, Sweep, Tiling
 
 # The slices that a guess is run for: a multiple of every span that has a backward pass.
 _WARM_UP = 48
@@ -24,6 +24,8 @@ _AGREEMENT = 1e-12
 _SLACK = 2.0**-800
 # A scan runs each lane once for every state. Past this many cells a row, one unbroken pass is faster.
 _LARGEST_SCAN = 2048
+# The factors of a block with no more cells than this stay in the cache, and are computed once for all sweeps.
+_MOST_HELD = 1 << 19
 
 
 class Unstitched(Exception):
@@ -59,9 +61,11 @@ class Body:
         self.stage, self.ring, self.block, self.lanes = stage, ring, block, block.body
         self.before, self.after, self.states = block.before, block.after, prod(stage.shape)
         self.cut = len(block.after) > 0
+        small = block.rows * stage.slice.largest <= _MOST_HELD
+        self.tiling = Tiling(stage, ring, self.lanes, hold=self.cut and small)
         if not self.cut:
             lost = None if head.lost is None else head.lost[..., : self.lanes.count]
-            self.sweep = Sweep(stage, ring, self.lanes, head.exits, lost, keep=keep)
+            self.sweep = Sweep(self.tiling, head.exits, lost, keep=keep)
             return
         self.entries = self._by_lane(head.exits, ring.of(1 / self.states))
         lost = None if head.lost is None else self._by_lane(head.lost, _SLACK * LOST_UNIT)
@@ -69,13 +73,11 @@ class Body:
         def attempt(joints: np.ndarray) -> tuple[Sweep, np.ndarray, int]:
             entries = self.entries.copy()
             entries[..., self.after] = joints
-            sweep = Sweep(stage, ring, self.lanes, entries, lost, keep=keep)
+            sweep = Sweep(self.tiling, entries, lost, keep=keep)
             return sweep, sweep.exits[..., self.before], self._disagreements(sweep, joints)
 
         # A guess rules out no state, so a lane that runs out of mass would do so from its true start too.
-        warm = Sweep(
-            stage, ring, self.lanes, ring.ones(*self.entries.shape), start=self.lanes.longest - _WARM_UP
-        )
+        warm = Sweep(self.tiling, ring.ones(*self.entries.shape), start=self.lanes.longest - _WARM_UP)
         self.sweep = _settle(attempt, warm.exits[..., self.before], self._scan_forward)
 
     def _by_lane(self, by_subject: np.ndarray, otherwise: Any) -> np.ndarray:
@@ -109,7 +111,7 @@ class Body:
         transfers = np.empty((self.lanes.count, self.states, self.states))
         for state, unit in enumerate(self.ring.of(np.eye(self.states))):
             entries = unit.repeat(self.lanes.count).reshape(self.entries.shape)
-            sweep = Sweep(self.stage, self.ring, self.lanes, entries)
+            sweep = Sweep(self.tiling, entries)
             transfers[:, state] = self._logs(sweep.exits) + sweep.log_mass[:, None]
         return transfers
 

@@ -41,6 +41,29 @@ def side_by_side(arrays: Sequence[np.ndarray]) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=-1)
 
 
+class Tiling:
+    """Lanes with their factors, a tile at a time. With `hold`, those are computed once for several sweeps."""
+
+    def __init__(self, stage: Stage, ring: Semiring, lanes: Lanes, hold: bool = False) -> None:
+        self.stage, self.ring, self.lanes = stage, ring, lanes
+        self.routines = routines_of(stage.slice, ring, lanes.aligned)
+        self.varying = [stage.factors[node] for node in self.routines.varying]
+        self.log_scale = np.zeros(lanes.count)
+        for factor in self.varying:
+            self.log_scale += factor.fixed_scale(lanes, ring)
+        self.held = None
+        if hold:
+            self.held = list(self.tiles(0, self.log_scale))
+
+    def tiles(self, start: int, log_scale: np.ndarray) -> Iterator[tuple[Tile, list[np.ndarray]]]:
+        """Those that reach past slice `start`. Any scale that is not yet in `self.log_scale` goes to `log_scale`."""
+        if self.held is not None:
+            yield from (each for each in self.held if each[0].stop > start)
+            return
+        for tile in self.lanes.tiles(self.stage.tile_rows(self.lanes), start):
+            yield tile, [factor.values(tile, self.ring, log_scale) for factor in self.varying]
+
+
 class Sweep:
     """The forward pass from slice `start` of the lanes to their ends.
 
@@ -51,29 +74,27 @@ class Sweep:
 
     def __init__(
         self,
-        stage: Stage,
-        ring: Semiring,
-        lanes: Lanes,
+        tiling: Tiling,
         entries: np.ndarray,
         lost: np.ndarray | None = None,
         start: int = 0,
         keep: bool = False,
     ) -> None:
-        self.stage, self.ring, self.lanes = stage, ring, lanes
-        self.routines = routines_of(stage.slice, ring, lanes.aligned)
-        self.log_mass, self.lowest = np.zeros(lanes.count), np.full(lanes.count, np.inf)
+        stage, ring, lanes = self.stage, self.ring, self.lanes = tiling.stage, tiling.ring, tiling.lanes
+        self.routines = tiling.routines
+        self.log_mass, self.lowest = tiling.log_scale.copy(), np.full(lanes.count, np.inf)
         self.most_lost = np.zeros(lanes.count)
         self.trail: list[Stretch] = []
         exits = ring.ones(*stage.shape, lanes.count)
         exit_lost = None if lost is None else np.zeros_like(exits)
         step = stage.bound(self.routines, self.routines.forward)
-        varying = [stage.factors[node] for node in self.routines.varying]
         widths, span = lanes.widths, stage.span(ring)
         message = entries[..., : widths[start]]
-        for tile in lanes.tiles(stage.tile_rows(lanes), start):
-            factors = [factor.values(tile, ring, self.log_mass) for factor in varying]
+        for tile, factors in tiling.tiles(start, self.log_mass):
             steps = []
             for i, own in enumerate(tile.split(factors), tile.start + 1):
+                if i <= start:
+                    continue
                 [result] = step(message, *own)
                 if lost is not None:
                     [lost] = step(lost, *own)
@@ -90,8 +111,6 @@ class Sweep:
             if keep:
                 self.trail.append(Stretch(tile, factors, steps))
         self.exits, self.lost, self.exit_mass = self._rescale(exits, exit_lost)
-        for factor in varying:
-            self.log_mass += factor.fixed_scale(lanes, ring)
 
     def _rescale(self, message: np.ndarray, lost: np.ndarray | None) -> tuple[np.ndarray, Any, np.ndarray]:
         ring = self.ring

@@ -2,10 +2,10 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from threading import Lock
 from typing import Any
 
@@ -51,23 +51,19 @@ def _keep_freed_memory() -> None:
     np.empty(4_000_000)
 
 
-@contextmanager
-def _numpy_state() -> Iterator[None]:
-    # Zeros and infinities are part of the arithmetic. A small buffer stops numpy copying broadcast operands.
-    with np.errstate(all="ignore"):
-        np.setbufsize(128)
-        yield
+@np.errstate(all="ignore")
+def _run(function: Callable[[Any], Any], item: Any) -> Any:
+    """Zeros and infinities are part of the arithmetic. A small buffer stops numpy copying broadcast operands."""
+    np.setbufsize(128)
+    return function(item)
 
 
-def each_in_order(function: Callable[[Any], Any], items: Sequence[Any], threaded: bool) -> list[Any]:
-    def run(item: Any) -> Any:
-        with _numpy_state():
-            return function(item)
-
+def each_in_order(function: Callable[[Any], Any], items: Sequence[Any], large: bool) -> list[Any]:
+    """Only a `large` job is worth the threads."""
     _keep_freed_memory()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ONE_BLAS_THREAD:
-        if not threaded or min(cores, len(items)) < 2:
-            return [run(item) for item in items]
+        if not large or len(items) < 2:
+            return [_run(function, item) for item in items]
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         with ThreadPoolExecutor(min(cores, len(items), 8)) as pool:
-            return list(pool.map(run, items))
+            return list(pool.map(partial(_run, function), items))
