@@ -21,7 +21,12 @@ SPECS = Path(__file__).parent.parent / "specs"
 LIMITS = {"table_cells": 200_000, "expansion": 2_000, "interface": 4_096, "action_sets": 256, "slices": 1_000}
 
 
-def fuzz(target: Callable[[bytes], object], seeds: Iterable[str | bytes], words: Iterable[str] = ()) -> None:
+def fuzz(
+    target: Callable[[bytes], object],
+    seeds: Iterable[str | bytes],
+    words: Iterable[str] = (),
+    mutator: Callable[[bytes, int, int], bytes] | None = None,
+) -> None:
     """Mutate `seeds`, with `words` as the format's vocabulary, and give each result to `target`."""
 
     def attempt(data: bytes) -> None:
@@ -48,7 +53,11 @@ def fuzz(target: Callable[[bytes], object], seeds: Iterable[str | bytes], words:
         "-rss_limit_mb=2048",
     ]
     replaying = any(not argument.startswith("-") for argument in sys.argv[1:])
-    atheris.Setup([sys.argv[0], *options, *sys.argv[1:], *([] if replaying else [str(corpus)])], attempt)
+    atheris.Setup(
+        [sys.argv[0], *options, *sys.argv[1:], *([] if replaying else [str(corpus)])],
+        attempt,
+        **({"custom_mutator": mutator} if mutator else {}),
+    )
     atheris.Fuzz()
 
 

@@ -14,6 +14,7 @@ from trspn_dsl import DataError
 from trspn_dsl.data import chunks, regrouping
 from trspn_dsl.data.cohort import Cohort
 from trspn_dsl.data.encoding import encode
+from trspn_dsl.learning import fitting
 
 SPEC = """
 hidden z : {well, ill}
@@ -53,8 +54,10 @@ def folder(rows, tmp_path_factory):
     return write_folder(rows, tmp_path_factory.mktemp("cohort"))
 
 
-@pytest.fixture(scope="module")
-def local_fit(rows):
+@pytest.fixture
+def local_fit(rows, monkeypatch):
+    # As for a large cohort, the starts race on a sample, and the winner goes on over all the parts.
+    monkeypatch.setattr(fitting, "RACE_ROWS", 200)
     return model(SPEC).fit(rows, **FIT)
 
 

@@ -41,6 +41,7 @@ ONE_NUMBER = "observed x : real\nx ~ normal(0, 1)"
         ("id,", "who,", "name their column with --id"),
         ("80.5", "80,5", ":2: this row has 10 cells, and the header on line 1 has 9"),
         ("large\n", "large\nTotal,6\n", ":8: this row has 2 cells"),
+        ("large\n", "large\nTotal,5,1412,6,,,,,\n", ":8, column 'id': 'Total' marks a summary"),
         ("very bad", '"very bad', ":4: a quote in this row is not closed"),
         (",small\n", ',"small\n', ":2: a quote in this row is not closed"),
     ],

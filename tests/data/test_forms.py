@@ -104,6 +104,7 @@ FRAMES = {
     "nullable truth": lambda table: table.assign(drug=pd.array([True, False, None, True, False, False])),
     "float truth": lambda table: table.assign(drug=[1, 0, np.nan, 1, 0, 0]),
     "numbers for cuts": lambda table: table.assign(map=[64.5, 65, 90.5, 200, np.nan, 70]),
+    "half floats": lambda table: table.astype({"id": "float16", "falls": "float16"}),
     "indexed": lambda table: table.set_index(["id", "t"]),
     "shuffled": lambda table: table.sample(frac=1, random_state=0),
     "an empty row": lambda table: table.reindex([0, 1, 99, 2, 3, 4, 5]),
@@ -121,6 +122,11 @@ def test_frame_and_parquet(form, tmp_path):
 @pytest.mark.parametrize("convert", [pa.table, lambda t: t.to_dict("list"), lambda t: t.to_dict("records")])
 def test_other_containers(convert):
     assert_clean(model().encode(convert(frame())))
+
+
+@pytest.mark.parametrize("dtype", [">i4", "Sparse[int64]"])
+def test_rare_integer_types(dtype):
+    assert_clean(model().encode(frame().astype({"id": dtype, "t": dtype})))
 
 
 def test_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):

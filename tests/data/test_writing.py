@@ -22,7 +22,7 @@ word, ok ~ uniform
 x ~ normal(0, 1000)
 n ~ poisson(3)
 """
-SUFFIXES = [".csv", ".tsv", ".csv.gz", ".parquet", ".xlsx"]
+SUFFIXES = [".csv", ".tsv", ".csv.gz", ".tsv.zst", ".parquet", ".xlsx"]
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

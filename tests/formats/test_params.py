@@ -94,6 +94,7 @@ def test_a_typed_file(load):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: "---\n# a note\n" + text.replace("\n", "  \n\n"),
         lambda text: yaml.safe_dump(yaml.safe_load(text)),
+        lambda text: yaml.safe_dump(yaml.load(text, yaml.BaseLoader)),
         lambda text: yaml.safe_dump(yaml.safe_load(text), default_flow_style=True),
     ],
 )

@@ -117,7 +117,7 @@ def test_a_same_slice_real_parent_is_integrated_over():
     ("arguments", "message"),
     [
         ({"variables": "u"}, "input u has no rule"),
-        ({"variables": ["yy"]}, "did you mean 'y'"),
+        ({"variables": ["yy"]}, "did you mean `y`"),
         ({"samples": 0}, "samples"),
     ],
 )

@@ -99,7 +99,7 @@ def test_inputs_can_be_drawn_and_a_static_one_is_drawn_once():
     ("arguments", "message"),
     [
         ({}, "input arm has no rule.*slice 0.*--do arm=placebo"),
-        ({"do": {"arms": "active"}}, "did you mean 'arm'"),
+        ({"do": {"arms": "active"}}, "did you mean `arm`"),
         ({"do": {"arm": "activ"}}, "no label 'activ'"),
         ({"do": {"arm": {"active": 0.5}}}, "sum to 1"),
         ({"do": {"arm": [["active", "NA"]] * 3}}, "static"),

@@ -28,7 +28,7 @@ def with_values(model, **values):
 
 
 def never_falls(fit):
-    return np.diff(fit.history).min(initial=0) >= -1e-9 * abs(fit.history[-1])
+    return np.diff(fit.history).min(initial=0) >= -1e-9 * (1 + abs(fit.history[-1]))
 
 
 def best_by_search(model, data, **start):

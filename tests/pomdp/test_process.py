@@ -85,7 +85,8 @@ def test_jointly_normal_variables_are_cut_into_boxes(correlation):
 
 
 def test_real_inputs_reach_rules_through_their_summaries():
-    text = "horizon 3\ninput u : real\nobserved y : bool\ny | recent(u, 1) ~ bernoulli(0 if missing(recent(u, 1)) else recent(u, 1))"
+    rule = "y | recent(u, 1) ~ bernoulli(0 if missing(recent(u, 1)) else recent(u, 1))"
+    text = f"horizon 3\ninput u : real\nobserved y : bool\n{rule}"
     process = opened(f"{text}\ntransition reward r | y = y", inputs={"u": [0.9, None, 0.4]})
     assert [process.rewards(t, 0).item() for t in range(3)] == pytest.approx(
         [0.9, 0.9, (0.9 / 4 + 0.4) / 1.25]
@@ -111,7 +112,8 @@ def test_real_inputs_reach_rules_through_their_summaries():
         ("horizon 2\nobserved y : bool\ny | z ~ ?", "unknowns without values: y"),
         ("horizon 2\naction b[1..40] : bool", r"action sets"),
         (
-            "horizon 2\nobserved c[1..40] : bool\nfor i in 1..40 {\ninitial c[i] = true\nc[i] | prev(c[i]) ~ uniform\n}",
+            "horizon 2\nobserved c[1..40] : bool\nfor i in 1..40 {\ninitial c[i] = true\n"
+            "c[i] | prev(c[i]) ~ uniform\n}",
             "interface",
         ),
     ],
@@ -140,7 +142,7 @@ def test_faulty_inputs_and_weights_get_a_message(options, message):
 
 def test_too_many_observation_classes_are_refused_before_they_are_made():
     text = "horizon 2\nobserved s[1..40] : bool\nfor i in 1..40 {\ns[i] | z ~ bernoulli(0.5 + z * sqrt(i) / 17)\n}"
-    with pytest.raises(trspn.LimitError, match="observation classes of s"):
+    with pytest.raises(trspn.LimitError, match="joint observations of s"):
         open_process(trspn.loads(text + BASE, limits={"table_cells": 10_000})).start()
 
 

@@ -1,5 +1,6 @@
 """Whatever goes wrong while a command writes, the user's files stay whole."""
 
+import errno
 import multiprocessing
 import os
 import shutil
@@ -76,7 +77,7 @@ def test_a_full_disk_leaves_the_earlier_file(command, folder, trspnc):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert status == 1
-    assert f"cannot write {output}" in message
+    assert os.strerror(errno.EFBIG) in message
     assert contents(folder) == before
 
 

@@ -147,6 +147,25 @@ def test_a_function_of_the_history_is_exact_while_histories_are_few():
         assert_within_interval(model.value(strategy, runs=300), found)
 
 
+def test_a_function_may_read_the_belief(specs):
+    def open_when_sure(belief):
+        return {"open_right": belief["tiger=left"] > 0.9, "open_left": belief["tiger=left"] < 0.1}
+
+    def strategy(belief):
+        return next((act for act, sure in open_when_sure(belief).items() if sure), "listen")
+
+    model = trspn.load(specs / "tiger.dbn", set={"horizon": 3, "discount": 1})
+    # Two hearings agree with probability 0.745, and then a door is opened.
+    expected = -2 + 10 * 0.85**2 - 100 * 0.15**2 - 0.255
+    assert model.value(strategy)["payoff"] == pytest.approx(expected)
+    assert_within_interval(model.value(strategy, runs=500), {"payoff": expected})
+
+
+def test_behaviour_is_not_bound_by_require():
+    model = trspn.loads(CLINIC + "treat ~ bernoulli(0.5)\nrequire not treat")
+    assert model.value({"test": False})["cost"] == pytest.approx(-1.5)
+
+
 def test_a_plan_that_is_asked_for_each_history_earns_the_optimum():
     model = trspn.loads(CLINIC)
     assert model.value(model.solve(gap=1e-9).recommend).sum() == pytest.approx(Oracle(model).best())

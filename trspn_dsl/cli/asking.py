@@ -65,6 +65,8 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Give each subject's log-likelihood."""
+    from ..syntax.reporting import counted
+
     protect_inputs(output, spec, data, params)
     model = _open_fitted(spec, params, set, limit)
     scores = model.log_likelihood(open_data(model, data, id, time, step, origin, scheduler))
@@ -75,7 +77,7 @@ def score(
         each = {} if output else {"by_subject": scores.to_dict()}
         print_json({"log_likelihood": total, "subjects": len(scores), **each})
     else:
-        say(f"log-likelihood {total:.6f} for {len(scores):,} subject{'s' * (len(scores) != 1)}")
+        say(f"log-likelihood {total:.6f} for {counted(len(scores), 'subject')}")
     if len(impossible):
         say(f"warning: impossible records: {len(impossible):,}, first {impossible[0]}; filter names the cell")
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ..network.ir import Variable
@@ -33,6 +34,14 @@ def read_amounts(table: Table, column: int, variable: Variable) -> np.ndarray:
         if wrong.any():
             table.refuse(column, wrong, f"is not a count: {variable.name} takes the whole numbers from 0")
     return numbers
+
+
+def _categories(cells: pd.Series) -> tuple[np.ndarray, list[str]] | None:
+    """A categorical column is factorized already."""
+    values = cells.values
+    if not isinstance(values, pd.Categorical):
+        return None
+    return values.codes, list(map(cell_text, values.categories.tolist()))
 
 
 class Spellings:
@@ -65,7 +74,7 @@ class Spellings:
         ):
             positions = self._of_numbers(plain_numbers(cells))
         else:
-            codes, texts = factorized(cells)
+            codes, texts = _categories(cells) or factorized(cells)
             positions = self._of_texts(table, column, codes, texts)[codes]
         if positions.min(initial=0) == UNKNOWN:
             self._refuse(table, column, positions == UNKNOWN)

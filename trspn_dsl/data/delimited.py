@@ -90,9 +90,8 @@ def _read_regular(
 ) -> tuple[list[pa.ChunkedArray], np.ndarray | None] | None:
     """The columns, and each row's line below the header if any is skipped; None unless each row is one
     line with a cell for each column. Cells stay bytes, as those of an unused column need not be UTF-8."""
-    if content.count(b'"', 0, header_end) % 2 or re.search(
-        b'[%s\n] +"' % delimiter.encode(), content[:65536]
-    ):
+    spaced_quote = b' "' in content and re.search(b'[%s\n] +"' % delimiter.encode(), content)
+    if spaced_quote or content.count(b'"', 0, header_end) % 2:
         return None
     names = list(map(str, range(width)))
     body = pa.py_buffer(content).slice(header_end)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..errors import DataError
 from ..syntax import vocabulary
+from ..syntax.formatter import format_spec
 from .cells import TRUTHS
 from .chunks import open_chunk, parquet_chunks
 from .headers import Names, lookalikes
@@ -73,7 +74,7 @@ def draft_spec(path: Path, id: str | None = None, time: str | None = None, spec:
     options = _options(table, subjects, id_column, time_column, usable)
     size = f"{table.rows:,} rows of {len(ids):,} subject{'s' * (len(ids) != 1)}"
     command = shlex.join(["trspnc", "fit", spec, str(path), *options, "-o", "fit.yaml"])
-    return "\n".join(
+    text = "\n".join(
         [
             f"# A first model of {quoted(path.name)}: {size}{' in its first part' * path.is_dir()}.",
             "# Check each type, remove what does not matter, and fit it:",
@@ -87,6 +88,7 @@ def draft_spec(path: Path, id: str | None = None, time: str | None = None, spec:
             "",
         ]
     )
+    return format_spec(text)
 
 
 def _body(columns: list[Column], changing: list[Column], titles: Collection[str]) -> list[str]:

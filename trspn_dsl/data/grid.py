@@ -59,7 +59,8 @@ def per_subject(extreme: np.ufunc, values: np.ndarray, rows: Rows) -> np.ndarray
     """Each subject's `np.minimum` or `np.maximum`."""
     opposite = values.max() if extreme is np.minimum else values.min()
     result = np.full(len(rows.ids), opposite)
-    extreme.at(result, rows.subjects, values)
+    # An unpickled array has a dtype object of its own, for which `at` takes a path that is 20 times slower.
+    extreme.at(result, rows.subjects, values.view(result.dtype))
     return result
 
 

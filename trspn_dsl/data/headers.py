@@ -18,7 +18,7 @@ _LOOKS_LIKE = {
         r"( (no|nr|number|code))?$"
     ),
     "time": re.compile(
-        r"\b(t|\w*time|timestamp|timepoint|timestep|\w*date)\b"
+        r"\b(t|(chart|store|event|visit|date)?(time|date)|timestamp|timepoint|timestep)\b"
         r"|^(second|minute|hour|day|week|month|quarter|year|visit|wave|period|step|slice|cycle)s?"
         r"( (no|nr|number|index|since .*|from .*))?$"
     ),

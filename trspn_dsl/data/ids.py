@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .numbers import as_text, is_numeric, plain_numbers
-from .table import Table
+from .table import Table, folded
+
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 def read_ids(table: Table, column: int | None) -> tuple[np.ndarray, pd.Index]:
@@ -37,6 +39,9 @@ def read_ids(table: Table, column: int | None) -> tuple[np.ndarray, pd.Index]:
         ids = _typed_ids(text, as_numbers=not table.typed)
     if blank.any():
         table.refuse(column, blank, "names no subject", "every row needs one")
+    last_id = "" if table.typed or not len(codes) else folded(str(ids.iloc[codes[-1]]))
+    if last_id.rstrip(":") in _SUMMARIES and (last := codes == codes[-1]).sum() == 1:
+        table.refuse(column, last, "marks a summary of the table, and no subject", "remove that row")
     ranks, ordered = ids.factorize(sort=True)
     return ranks[codes], pd.Index(ordered)
 

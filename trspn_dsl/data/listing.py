@@ -1,6 +1,8 @@
 """Users' own text inside messages, kept short and on one line."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
+
+from ..syntax import reporting
 
 
 def quoted(cell: object) -> str:
@@ -8,6 +10,6 @@ def quoted(cell: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listed(names: Collection[str], most: int = 12) -> str:
-    shown = [name if name.isprintable() and len(name) <= 60 else quoted(name) for name in list(names)[:most]]
-    return ", ".join(shown) + f" and {len(names) - most:,} more" * (len(names) > most)
+def listed(names: Iterable[str], most: int = 12) -> str:
+    shown = (name if name.isprintable() and len(name) <= 60 else quoted(name) for name in names)
+    return reporting.listed(shown, most=most)

@@ -31,10 +31,12 @@ def is_numeric(cells: pd.Series) -> bool:
 def plain_numbers(cells: pd.Series) -> np.ndarray:
     """A numeric column as a numpy array, which may share its memory. Blanks are NaN."""
     if isinstance(cells.dtype, np.dtype):
-        return np.asarray(cells.values)
+        # Other programs' files can bring foreign byte orders and half floats, which pandas cannot index.
+        plain = np.float32 if cells.dtype == np.float16 else cells.dtype.newbyteorder("=")
+        return np.asarray(cells.values, plain)
     if cells.hasnans:
         return cells.to_numpy(np.float64, na_value=np.nan)
-    return cells.to_numpy(cells.dtype.numpy_dtype)  # type: ignore[attr-defined]
+    return cells.to_numpy(getattr(cells.dtype, "numpy_dtype", None))
 
 
 def as_text(cells: pd.Series) -> pa.ChunkedArray:

@@ -72,7 +72,7 @@ def cell_text(cell: object) -> str:
 
 def folded(text: str) -> str:
     """Text without the differences that saving and retyping bring: case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def text_column(cells: pa.Array | pa.ChunkedArray) -> pd.Series:

@@ -86,11 +86,19 @@ def _refuse_blanks(table: Table, column: int, blank: np.ndarray) -> None:
 def _numbers(table: Table, column: int, values: np.ndarray) -> Times:
     if values.dtype.kind == "f":
         _refuse_blanks(table, column, ~np.isfinite(values))
-    if not -_LARGEST < values.min(initial=0).item() <= values.max(initial=0).item() < _LARGEST:
+    least, most = (values.min().item(), values.max().item()) if len(values) else (0, 0)
+    if not -_LARGEST < least <= most < _LARGEST:
         table.refuse(column, np.abs(values.astype(float)) >= _LARGEST, "is too large to be a time")
     if values.dtype.kind == "f" and (values != np.floor(values)).any():
         return Times(values)
-    return Times(values.astype(np.int64, copy=False))
+    values = values.astype(np.int64, copy=False)
+    if 1900_01_01 <= least <= most <= 2100_12_31:
+        # Taken as numbers, 20240131 and 20240201 would lie 70 slices apart.
+        codes, distinct = pd.factorize(values)
+        dates = pd.to_datetime(distinct.astype(str), format="%Y%m%d", errors="coerce")
+        if not dates.hasnans:
+            return _moments(dates[codes])
+    return Times(values)
 
 
 def _moments(index: Any) -> Times:

@@ -1,12 +1,13 @@
 """Writing tables, by suffix, so that they read back the same."""
 
 import csv
+import gzip
 import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TextIO
+from typing import Any, BinaryIO, TextIO
 
 import pandas as pd
 import pyarrow as pa
@@ -42,7 +43,7 @@ def write_parts(frames: Iterable[pd.DataFrame], target: StrPath | TextIO) -> Non
         )
     with replacing(target) as scratch:
         if delimiter:
-            with open(scratch, "wb") as file, pa.output_stream(file, compression=compression) as stream:
+            with open(scratch, "wb") as file, _compressing(file, compression) as stream:
                 for block in _delimited(parts, delimiter):
                     stream.write(block)
         elif suffix == ".xlsx":
@@ -51,6 +52,12 @@ def write_parts(frames: Iterable[pd.DataFrame], target: StrPath | TextIO) -> Non
             write_sheet(parts, scratch)
         else:
             _write_parquet(parts, scratch)
+
+
+def _compressing(file: BinaryIO, compression: str | None) -> Any:
+    if compression == "gzip":  # Arrow's gzip has only its slowest level.
+        return gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0)
+    return pa.output_stream(file, compression=compression)
 
 
 def _arrow(part: pd.DataFrame, as_text: bool) -> pa.Table:

@@ -56,8 +56,8 @@ def _table_header(insight: Insight, line: int) -> list[str] | None:
     for earlier in insight.analysis.lines:
         if earlier.tokens and (earlier.tokens[0].line or 0) >= line:
             break
-        if earlier.opens or earlier.closes:
-            header = [token.value for token in earlier.code] if earlier.opens else None
+        if earlier.braces:
+            header = [token.value for token in earlier.code] if earlier.after > earlier.before else None
     return None if header is None or header[0] == "for" else header
 
 

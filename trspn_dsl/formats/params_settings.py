@@ -10,7 +10,7 @@ from ..network.ir import Source
 from ..syntax import tree
 from ..syntax.parser import normalised, parse
 from ..syntax.reporting import Reporter
-from .params_yaml import Quoted, place_of, section_of
+from .params_yaml import place_of, section_of
 
 
 def set_name(key: object) -> str:
@@ -24,7 +24,7 @@ def setting(value: Any) -> Any:
         return {key: setting(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(setting, value))
-    if not isinstance(value, str) or isinstance(value, Quoted):
+    if not isinstance(value, str):
         return value
     for read in (int, float) if any(map(str.isdigit, value)) else ():
         with suppress(ValueError):
@@ -57,5 +57,5 @@ def saved_settings(
             # A constant that is worked out from others follows them when one is set anew.
             follows = kind is tree.Const and read & constants and constants & source.settings.keys()
             if not follows and name not in source.settings:
-                settings[key] = setting(value)
+                settings[key] = value if isinstance(declared[name].value, tree.Quoted) else setting(value)
     return settings, faults

@@ -13,10 +13,6 @@ from ..limits import Limits
 _MAP, _LIST = "tag:yaml.org,2002:map", "tag:yaml.org,2002:seq"
 
 
-class Quoted(str):
-    """A scalar in quotes, which is a label wherever it could also be a number."""
-
-
 class Section(dict[str, Any]):
     """A mapping that knows the place of each of its keys."""
 
@@ -76,7 +72,7 @@ def _plain(node: Any, file: str) -> Any:
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, file) for item in node.value]
     if not isinstance(node, yaml.MappingNode):
-        return "" if node is None else Quoted(node.value) if getattr(node, "style", None) else node.value
+        return "" if node is None else node.value
     section = Section(f"{file}:{_line(node)}", file)
     for key, value in node.value:
         line = _line(key)

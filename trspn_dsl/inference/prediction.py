@@ -14,7 +14,7 @@ from ..network.ir import Network
 from ..runtime.rules import Params, RuleFault
 from .answers import Answers, joined_tables
 from .dependence import ancestors, downstream
-from .engine import engine_of
+from .engine import NeedsSampling, engine_of
 from .particles import Filtered, Sampling, column_of, estimate, pieces
 from .posteriors import rule_params
 from .settings import chosen_names, whole_number
@@ -71,7 +71,13 @@ def predictions(
     """With `cdf`, a real or count also gets the probabilities of less, and of no more, than was recorded."""
     sampled = [name for name in names if name in _behind_numbers(network)]
     exact = [name for name in names if name not in sampled]
-    values = engine_of(network).predict(data, params, exact, cdf=cdf) if exact else {}
+    try:
+        values = engine_of(network).predict(data, params, exact, cdf=cdf) if exact else {}
+    except NeedsSampling:
+        # With its columns masked, a slice may be too large to sum over.
+        exact = [name for name in exact if network.variables[name].role == "action"]
+        sampled = [name for name in names if name not in exact]
+        values = engine_of(network).predict(data, params, exact, cdf=cdf) if exact else {}
     errors = {}
     if sampled:
         parts = (_sampled(network, params, piece, sampled, sampling, cdf) for piece in pieces(network, data))

@@ -4,7 +4,6 @@ Values are floats throughout: a position for a finite variable, and NaN where no
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from ..errors import Error
 from ..network.ir import Network, Variable
+from ..syntax.reporting import listed, nearest
 
 Schedule = dict[str, np.ndarray]
 
@@ -31,8 +31,7 @@ def generator(seed: Any) -> np.random.Generator:
 def variable_named(network: Network, name: Any) -> Variable:
     if isinstance(name, str) and name in network.variables:
         return network.variables[name]
-    nearest = get_close_matches(str(name), network.variables, n=1)
-    hint = f"did you mean '{nearest[0]}'?" if nearest else f"it has {', '.join(list(network.variables)[:20])}"
+    hint = nearest(str(name), network.variables) or f"it has {listed(network.variables)}"
     raise Error(f"{network.name} has no variable {name!r}; {hint}")
 
 
@@ -82,8 +81,7 @@ def encode_value(variable: Variable, value: Any) -> float:
         return int(np.searchsorted(variable.cuts, number, side="right"))
     if (position := domain.position(number)) is not None:
         return position
-    labels = ", ".join(domain.labels[:20]) + ", ..." * (len(domain) > 20)
-    raise Error(f"{variable.name} has no label {value!r}; its labels are {labels}")
+    raise Error(f"{variable.name} has no label {value!r}; its labels are {listed(domain.labels)}")
 
 
 def _number(value: Any) -> float:

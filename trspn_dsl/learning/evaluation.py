@@ -23,6 +23,7 @@ from ..inference.settings import whole_number
 from ..network.bound import Bound
 from ..network.ir import BOOL, Network, Variable
 from ..runtime.history import summary_before
+from ..syntax.reporting import counted
 from .evaluation_metrics import (
     METRICS,
     covered,
@@ -99,10 +100,12 @@ def evaluate(
         start = time.perf_counter()
         if learns:
             result = fit(bound, data.take(fold_of != fold), seed=seed, **fit_options)
+            if result.interrupted:
+                raise KeyboardInterrupt
             model, converged = result.model, result.converged
         seconds, params = time.perf_counter() - start, rule_params(model)
-        parts.append(predictions(network, params, test, names, sampling, cdf=True))
-        log_likelihood = engine_of(network).log_likelihood(test, params).sum()
+        parts.append(predictions(model.network, params, test, names, sampling, cdf=True))
+        log_likelihood = engine_of(model.network).log_likelihood(test, params).sum()
         records.append(
             {
                 "subjects": len(test),
@@ -137,7 +140,7 @@ def deal_folds(data: Dataset, folds: int, group: Any = None) -> np.ndarray:
         what = "subject" if group is None else "group"
         remedy = "ask for fewer with --folds (in Python, folds=)" if count > 1 else "it needs at least two"
         raise DataError(
-            f"cross-validation in {folds} folds cannot split {count} {what}{'s' * (count != 1)}; {remedy}"
+            f"cross-validation in {folds} folds cannot split {counted(count, what)}; {remedy}"
         )
     return groups % folds
 

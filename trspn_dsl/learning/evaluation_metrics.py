@@ -23,7 +23,9 @@ def label_scores(truth: np.ndarray, probabilities: np.ndarray, ranked: bool = Tr
     metrics = need("sklearn.metrics", "evaluate")
     labels = np.arange(len(probabilities))[:, None]
     hits, guess = labels == truth, probabilities.argmax(axis=0)
-    ranks = probabilities if ranked else labels == guess
+    # Rounding errors must not break ties.
+    mantissas, exponents = np.frexp(probabilities)
+    ranks = np.ldexp(mantissas.round(12), exponents) if ranked else labels == guess
     varied = [label for label, hit in enumerate(hits) if 0 < hit.sum() < len(truth)]
     # Two labels have one curve.
     areas = [metrics.roc_auc_score(hits[label], ranks[label]) for label in varied[len(labels) == 2 :]]

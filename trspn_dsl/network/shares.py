@@ -11,7 +11,7 @@ from ..syntax.codes import Code
 from ..syntax.reporting import Fault, Reported
 from ..syntax.tree import Applied, Braces, Name, Node, Unknown, Vector
 from .arrays import items_of, value_of
-from .expressions import Expr, Lookup, Number, Weights
+from .expressions import Call, Expr, Lookup, Number, Weights
 from .folding import call
 from .interpret import MARGIN
 from .ir import Axis, Domain
@@ -179,13 +179,23 @@ def check_sum(total: float, span: Span, whose: str = "") -> None:
         raise Fault(Code.BAD_SUM, span, title, "write `rest` for one of them, and it takes what remains")
 
 
+def _complement(left: Expr) -> Expr:
+    """The rest of one probability, without the subtraction that would round a tiny remainder to 0."""
+    match left:
+        case Call("rest", (Call("sigmoid", (score,)),)):
+            return call("sigmoid", call("neg", score))
+        case Call("rest", (Call("-", (Number(1.0), remainder)),)):
+            return remainder
+    return left
+
+
 def weights_of(shares: list[Share], domain: Domain, span: Span, scope: Scope) -> Weights:
     """Several open shares divide what the others leave, in proportions that are a parameter."""
     left = _remainder(shares, span)
     named = {share.place for share in shares if isinstance(share.place, Number)}
     shares = [s for s in shares if s.place or s.amount or len(named) < len(domain)]
     open_ = [share for share in shares if share.amount is None]
-    amounts = [left]
+    amounts = [_complement(left)]
     if len(open_) > 1 and left != Number(0.0):
         assert scope.unknowns is not None
         cells = Cells.open(len(open_))

@@ -35,6 +35,7 @@ class Budget:
         self.seconds = seconds
         self.memory = memory
         self.effort = 0.0
+        self.overhead = 0.0  # the part of `effort` that larger batches would not add to
         self.interrupted = False
 
     @property
@@ -50,6 +51,7 @@ class Budget:
 
     def count(self, calls: float, cells: float = 0, products: float = 0) -> None:
         """Note numpy calls, array cells passed over, and multiplications inside matrix products."""
+        self.overhead += 1.5e-6 * calls
         self.effort += 1.5e-6 * calls + 5e-10 * cells + 4e-11 * products
 
     def check(self) -> None:

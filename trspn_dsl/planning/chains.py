@@ -18,16 +18,16 @@ from .flows import Flow, earning_states, leading_to
 from .problem import open_process
 from .strategies import Setting
 
-# A part of the reward that no spec can name: it counts breaches of the `require` with this number.
+# Parts of the reward that no spec can name.
 BREACH = "require {}"
 UNSET = "unset {}"
 
 
-def open_chain(bound: Bound, settings: Mapping[str, Setting], binding: bool) -> Process | None:
+def open_chain(bound: Bound, settings: Mapping[str, Setting], binding: tuple[int, ...]) -> Process | None:
     """The chain as a process with one action set, or None if it depends on a real number that is drawn.
 
-    Its parts are the model's, then one that counts the blanks of each action without a rule, and, if the
-    requirements are `binding`, one that counts the breaches of each.
+    Its parts are the model's, then one that counts the blanks of each action without a rule, and one that
+    counts the breaches of each `require` whose number is in `binding`.
     """
     network = bound.network
     plain = {name for name, s in settings.items() if _is_plain(network, name, s)}
@@ -68,7 +68,9 @@ def _table_name(name: str) -> str:
     return f"do({name})"
 
 
-def _chain(network: Network, plain: set[str], tables: Mapping[str, Setting], binding: bool) -> Network:
+def _chain(
+    network: Network, plain: set[str], tables: Mapping[str, Setting], binding: tuple[int, ...]
+) -> Network:
     variables = {
         name: replace(variable, role="input" if name in plain else "hidden", default=None)
         for name, variable in network.variables.items()
@@ -80,7 +82,7 @@ def _chain(network: Network, plain: set[str], tables: Mapping[str, Setting], bin
     bare = [name for name in tables if name in network.given]
     added = [_steered(network, _constant(network, name), tables[name]) for name in bare]
     checks = [_blanks(network, name, tables[name]) for name in bare if np.isnan(tables[name].table).any()]
-    checks += [_breaches(number, r) for number, r in enumerate(network.requirements) if binding]
+    checks += [_breaches(number, network.requirements[number]) for number in binding]
 
     def stage(original: tuple[Rule, ...]) -> tuple[Rule, ...]:
         kept = [rules[rule.key] for rule in original if rule.key in rules]

@@ -5,10 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..data.dataset import Dataset
+from ..inference.posteriors import filtered
+from ..network.bound import Bound
+from ..network.interventions import intervene
 from ..network.ir import Network
 from .arrays import groups
 from .rollouts import Arrays
-from .strategies import Function
+from .strategies import PAST, Function
 from .walking import next_nodes, step_time, unforeseen, unshown
 
 if TYPE_CHECKING:
@@ -38,6 +42,15 @@ def histories(network: Network, columns: Mapping[str, np.ndarray]) -> Iterator["
     return (table.iloc[start : start + length] for start in range(0, subjects * length, length))
 
 
+def _beliefs(
+    bound: Bound, record: Mapping[str, np.ndarray], count: int, length: int
+) -> Iterator["pd.Series"]:
+    network = intervene(bound.network, cut=bound.network.named("action"))
+    data = Dataset({name: column.ravel() for name, column in record.items()}, np.full(count, length))
+    table = filtered(Bound(network, bound.estimates), data).iloc[length - 1 :: length]
+    return (row for _, row in table.iterrows())
+
+
 def views(
     function: Function, t: int, record: Mapping[str, np.ndarray], count: int
 ) -> Iterator[dict[str, Any]]:
@@ -47,8 +60,10 @@ def views(
         n: user_values(network, n, record[n][:, -1]).tolist() for n in wanted & record.keys()
     }
     columns["t"] = [t] * count
-    if "history" in wanted:
+    if "history" in wanted - record.keys():
         columns["history"] = histories(network, record)
+    if "belief" in wanted - record.keys():
+        columns["belief"] = _beliefs(function.bound, record, count, t + 1)
     return (dict(zip(columns, row)) for row in zip(*columns.values()))
 
 
@@ -58,7 +73,7 @@ class FunctionChooser:
         self.record: Arrays = {}
 
     def __call__(self, t: int, seen: Arrays, chosen: Arrays) -> dict[str, np.ndarray]:
-        remembers = "history" in self.function.reads.values()
+        remembers = any(name in PAST for name in self.function.reads.values())
         for name, column in chosen.items():
             self.record[name][:, -1] = column
         for name, column in (seen | {name: np.full(self.runs, -1) for name in self.function.actions}).items():

@@ -55,7 +55,7 @@ def compare(
             columns |= {f"{name}.low": mean - margin, f"{name}.high": mean + margin}
     columns[titled("exact")] = [not one.runs for one in found]
     table = pd.DataFrame(columns, pd.Index(list(strategies), name=titled("strategy")))
-    if cost is None:
+    if cost is None or effect is None:
         return table
     if (table[cost] > 0).all():
         warnings.warn(f"{cost} is positive under every strategy, so it counts as a saving", stacklevel=2)

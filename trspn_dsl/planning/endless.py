@@ -4,78 +4,79 @@ from typing import Any
 
 import numpy as np
 
+from .budget import Budget
 from .linear import policy_value
 from .upper import Layer
 
+SWEEPS = 60
 
-def _transitions(layer: Layer) -> tuple[np.ndarray, Any]:
-    """A pair's bound is the first of these plus the second, a sparse matrix, times the nodes' bounds."""
-    from scipy.sparse import csr_array
 
-    layer.tips.tidy()
-    tips, mass = layer.tips, layer.discount * layer.tip_mass.rows
-    constants = layer.pair_reward.rows + np.bincount(
-        layer.tip_pair.rows, mass * tips.constant.rows, len(layer.pair_node)
-    )
-    owners, parts = tips.owner.rows, slice(None)
-    matrix = csr_array(
-        (tips.weight.rows * mass[owners], (layer.tip_pair.rows[owners], tips.node.rows[parts])),
-        shape=(len(constants), len(layer.row)),
-    )
-    layer.graph.space.budget.count(150, 60 * len(owners))
-    return constants, matrix
+class _Graph:
+    """A layer as a decision process. A pair's bound is `constants + matrix @ bounds`."""
+
+    def __init__(self, layer: Layer, budget: Budget) -> None:
+        from scipy.sparse import csr_array
+
+        layer.tips.tidy()
+        tips, mass, pairs = layer.tips, layer.discount * layer.tip_mass.rows, layer.tip_pair.rows
+        self.budget, self.pair = budget, layer.pair.rows
+        self.constants = layer.pair_reward.rows + np.bincount(pairs, mass * tips.constant.rows, len(layer.pair_node))
+        self.matrix = csr_array(
+            (tips.weight.rows * mass[tips.owner.rows], (pairs[tips.owner.rows], tips.node.rows)),
+            shape=(len(self.constants), len(self.pair)),
+        )
+        self.cells = layer.pair_action.rows.astype(np.intp) * len(self.pair) + layer.pair_node.rows
+        budget.count(150, 60 * len(tips.owner))
+
+    def values(self, hopes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        """Action sets x nodes: each pair's bound given the nodes' `bounds`, and `hopes` where there is no pair."""
+        self.budget.check()
+        self.budget.count(12, 3 * self.matrix.nnz + 10 * len(self.cells) + 3 * hopes.size)
+        values = hopes.copy()
+        values.put(self.cells, self.constants + self.matrix @ bounds)
+        return values
+
+    def solved(self, hopes: np.ndarray, bounds: np.ndarray, tolerance: float) -> np.ndarray:
+        """Bounds by policy iteration, raised by the most that its last change could add up to."""
+        nodes, shrink = np.arange(len(bounds)), float(self.matrix.sum(axis=1).max())
+        best, values = bounds, self.values(hopes, bounds)
+        for _ in range(10 if shrink < 1 else 0):
+            actions = values.argmax(axis=0)
+            pairs = self.pair[nodes, actions]
+            chosen = self.matrix[pairs]
+            chosen.data *= np.repeat(pairs >= 0, np.diff(chosen.indptr))
+            rewards = np.where(pairs >= 0, self.constants[pairs], hopes[actions, nodes])
+            bounds = policy_value(self._counted(chosen), rewards, bounds, self.budget)
+            values = self.values(hopes, bounds)
+            excess = max((values.max(axis=0) - bounds).max(), 0) / (1 - shrink)
+            best = np.minimum(best, bounds + excess)
+            if excess <= tolerance:
+                break
+        return best
+
+    def _counted(self, matrix: Any) -> Any:
+        def step(bounds: np.ndarray) -> np.ndarray:
+            self.budget.count(20, 3 * matrix.nnz + 10 * len(bounds))
+            return matrix @ bounds
+
+        return step
 
 
 def settle(layer: Layer, tolerance: float) -> None:
     """Lower the bounds to the graph's own value, or to within about `tolerance` of it."""
-    budget = layer.graph.space.budget
+    space = layer.graph.space
     if not len(layer.pair_node):
         return
-    constants, matrix = _transitions(layer)
-    nodes = np.arange(len(layer.row))
-    cells = layer.pair_action.rows * len(nodes) + layer.pair_node.rows
-    hopes = layer.hopes.rows.T.copy()
-    shrink = float(matrix.sum(axis=1).max())
-
-    def backed_up(bounds: np.ndarray) -> np.ndarray:
-        budget.count(12, 3 * matrix.nnz + 10 * len(cells) + 2 * hopes.size)
-        values = hopes.copy()
-        values.put(cells, np.minimum(hopes.take(cells), constants + matrix @ bounds))
-        return values
-
-    bounds = layer.upper.rows.copy()
-    for sweep in range(SWEEPS):
-        budget.check()
-        hopes = backed_up(bounds)
+    graph, hopes, bounds = _Graph(layer, space.budget), layer.hopes.rows.T.copy(), layer.upper.rows
+    if space.patient:
+        bounds = graph.solved(hopes, bounds, tolerance)
+    for _ in range(5 if space.patient else SWEEPS):
+        np.minimum(hopes, graph.values(hopes, bounds), out=hopes)
         before, bounds = bounds, hopes.max(axis=0)
-        if (before - bounds).max() <= tolerance * max(1 - shrink, 0.001):
+        if (before - bounds).max() <= tolerance * max(1 - layer.discount, 0.01):
             break
-        if sweep % 8 == 7 and 0.96 < shrink < 1:
-            guess, values = bounds, hopes
-            for _ in range(6):
-                actions = values.argmax(axis=0)
-                pairs = layer.pair.rows[nodes, actions]
-                live = (pairs >= 0) & (
-                    (constants + matrix @ guess)[pairs] <= hopes[actions, nodes] + tolerance
-                )
-                chosen = matrix[pairs]
-                chosen.data *= np.repeat(live, np.diff(chosen.indptr))
-                rewards = np.where(live, constants[pairs], hopes[actions, nodes])
-                guess = policy_value(chosen.__matmul__, rewards, guess, budget)
-                budget.count(1500, 150 * chosen.nnz + 500 * len(nodes))
-                values = backed_up(guess)
-                excess = max((values.max(axis=0) - guess).max(), 0) / (1 - shrink)
-                if excess <= tolerance:
-                    break
-            bounds = np.minimum(bounds, guess + excess)
-            if excess <= tolerance:
-                hopes = backed_up(bounds)
-                break
     layer.hopes.rows[:] = hopes.T
-    layer.upper.rows[:] = hopes.max(axis=0)
-
-
-SWEEPS = 60
+    layer.upper.rows[:] = bounds
 
 
 def occupancy(layer: Layer, arriving: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -87,17 +88,15 @@ def occupancy(layer: Layer, arriving: np.ndarray, shares: np.ndarray) -> np.ndar
     owners, tips = layer.tips_of(pairs)
     positions, nodes, weights = layer.tips.of(tips)
     flows = weights * (layer.discount * taken[pairs][owners] * layer.tip_mass.rows[tips])[positions]
-    matrix = csr_array(
-        (flows, (nodes, layer.pair_node.rows[pairs][owners][positions])), shape=(len(arriving),) * 2
-    )
-    total, wave, reached = arriving.copy(), arriving, 0
-    for sweep in range(1, 1 << 20):
-        before, wave = wave.sum(), matrix @ wave
-        total += wave
-        if sweep % 8 == 0:
-            if reached == (reached := np.count_nonzero(total)) and (sweep >= 24 or wave.sum() < 0.02):
-                break
-    layer.graph.space.budget.count(150 + 8 * sweep, (60 + 3 * sweep) * len(flows))
+    sources = layer.pair_node.rows[pairs][owners][positions]
+    matrix = csr_array((flows, (nodes, sources)), shape=(len(arriving), len(arriving)))
+    total, wave, reached, sweeps = arriving.copy(), arriving, -1, 0
+    while reached < (reached := np.count_nonzero(total)) or (sweeps < 24 and wave.sum() > 0.02):
+        for _ in range(8):
+            before, wave = wave, matrix @ wave
+            total += wave
+        sweeps += 8
+    layer.graph.space.budget.count(150 + 8 * sweeps, (60 + 3 * sweeps) * len(flows))
     # Later waves are taken to fade as the last one did.
-    fading = min(wave.sum() / max(before, 1e-300), 0.999)
+    fading = min(wave.sum() / max(before.sum(), 1e-300), 0.999)
     return total + wave * fading / (1 - fading)

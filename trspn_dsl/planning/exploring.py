@@ -14,14 +14,9 @@ FSVI = K("FSVI", 0.3)
 DEPTH = K("DEPTH", 0.03)
 
 
-def explore(lower: Lower, courses: int, rng: np.random.Generator, straying: bool = False) -> None:
+def explore(lower: Lower, courses: int, depth: int, rng: np.random.Generator, straying: bool = False) -> None:
     """Run `courses` from the start side by side, then back up the beliefs that they met, latest first."""
     space, process = lower.space, lower.space.process
-    depth = process.horizon
-    if depth is None:
-        depth = int(
-            np.clip(np.log(DEPTH) / np.log(min(process.discount, 0.999) + 1e-9), 3, 12 if straying else 100)
-        )
     wave = {space.start: (np.ones((courses, 1)), rng.random(courses))}
     visits = []
     for _ in range(depth + 1):

@@ -166,13 +166,14 @@ class Lower:
         kept[best] = True
         shelf.keep(kept)
 
-    def reached(self, roots: np.ndarray) -> np.ndarray:
-        """Marks the nodes that `roots` lead to."""
+    def reached(self, roots: np.ndarray, stand_in: np.ndarray | None = None) -> np.ndarray:
+        """Marks the nodes that `roots` lead to, where each node is replaced by its `stand_in`."""
         marked = np.zeros(len(self.actions), bool)
         frontier = roots[roots >= 0]
         while len(frontier):
             marked[frontier] = True
             following = self.edges.rows[spread(self.starts.rows[frontier], self.widths.rows[frontier])[1]]
+            following = following if stand_in is None else stand_in[following]
             following = following[following >= 0]
             frontier = np.unique(following[~marked[following]])
         return marked

@@ -179,6 +179,8 @@ class Space:
         self._found: dict[tuple[int, int, int], Place] = {}
         self._supports = covering_supports(process) if split else []
         self.start = self.place(-1, 0)
+        # Whether plans run so long that bounds move only by closing loops, and hardly by looking deeper.
+        self.patient = process.horizon is None and float(__import__("os").environ.get("PAT",0.99)) < process.discount < 1
 
     def after(self, t: int) -> int:
         return 0 if self.process.horizon is None else t + 1

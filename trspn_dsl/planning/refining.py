@@ -51,6 +51,8 @@ class Pass:
                 arriving[:known] = 0
             layer, nodes = layer.following, arriving.nonzero()[0]
             flows = arriving[nodes]
+        if self.space.patient:
+            self._close(upper.layer(0))
         for layer, nodes in reversed(visits):
             if horizon is not None or layer.t < 0:
                 if horizon is None:
@@ -65,6 +67,14 @@ class Pass:
                 place, own = self.space.places[number], nodes[members]
                 hopes = np.where(layer.pair.rows[own] >= 0, layer.hopes.rows[own], -np.inf)
                 layer.lower.rows[own] = self.lower.back_up(place, layer.beliefs(place, own), hopes)
+
+    def _close(self, layer: Layer) -> None:
+        """Leave no action set or tip on its first bound: a patient policy would go out of its way to reach it."""
+        if layer.hopes.rows.shape[1] <= 32:
+            open = (layer.pair.rows < 0) & (layer.hopes.rows > layer.lower.rows[:, None])
+            self._list(layer, np.arange(len(open)), open)
+            bare = (layer.tips.count.rows == 0) & (layer.tips.constant.rows > layer.tip_lower.rows)
+            self._review(layer, np.flatnonzero(bare))
 
     def _promise(self, layer: Layer, nodes: np.ndarray | slice) -> np.ndarray:
         """Nodes x action sets: 1 for the best upper bound, falling fast to 0 at the lower bound."""
@@ -119,6 +129,9 @@ class Pass:
         scores = self._promise(layer, nodes) * (flows * gaps)[:, None] * (layer.pair.rows[nodes] < 0)
         wanted = np.zeros(scores.shape, bool)
         wanted.flat[largest(scores.ravel(), self.threshold, 4 * self.most)] = True
+        self._list(layer, nodes, wanted)
+
+    def _list(self, layer: Layer, nodes: np.ndarray, wanted: np.ndarray) -> None:
         some = wanted.any(axis=1)
         nodes, wanted = nodes[some], wanted[some]
         for number, members in groups(layer.place.rows[nodes]):

@@ -35,7 +35,7 @@ def simulate(
     bound: Bound,
     settings: Mapping[str, Setting],
     chooser: Chooser | None,
-    binding: bool,
+    binding: tuple[int, ...],
     slices: int,
     noise: Fresh,
 ) -> Iterator[Slice]:
@@ -76,8 +76,8 @@ def simulate(
                 if rule.children[0] in actions:
                     values |= stepper.draw(rule, t, past, values, fixed, noise)
             chosen = {name: np.broadcast_to(values[name], runs) for name in actions}
-            for number, term in enumerate(layout.requirements if binding else ()):
-                if not amount(term).all():
+            for number in binding:
+                if not amount(layout.requirements[number]).all():
                     raise breach(network, number, t)
         earned = np.zeros((runs, len(layout.parts)))
         due = {"slice": t < slices, "transition": t > 0, "final": t == network.horizon}

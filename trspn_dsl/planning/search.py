@@ -8,7 +8,7 @@ import numpy as np
 
 from ..pomdp.process import Process
 from .budget import Budget, Reason, Stop
-from .cycles import close_cycles
+from .cycles import loop_best_plans, loop_dominated_plans
 from .exploring import explore
 from .graph import PolicyGraph, searched_graph, standing_graph
 from .informed import FirstBounds
@@ -76,7 +76,9 @@ class Search:
         self.upper = Upper(space)
         self.rng = np.random.default_rng(0)
         self.threshold = np.inf
-        self.courses = 4
+        self.courses = int(K('C0',8))
+        self.depth = int(K('D0',12))
+        self.batch = K('B0',64)
         self.log = None
 
     @property
@@ -125,26 +127,35 @@ class Search:
             raise Stop("interrupt") from None
 
     def _explore(self, allowance: float) -> None:
-        effort = self.budget.effort
-        explore(self.lower, self.courses, self.rng)
-        if self.budget.effort - effort < allowance / 2:
+        effort, overhead = self.budget.effort, self.budget.overhead
+        process = self.space.process
+        explore(self.lower, self.courses, process.horizon or self.depth, self.rng)
+        self.depth = int(min(1.5 * self.depth, np.log(K("DEPTH", 0.03)) / np.log(np.clip(process.discount, 0.3, 0.97))))
+        effort, overhead = self.budget.effort - effort, self.budget.overhead - overhead
+        if effort < allowance / 2 or effort < K("EB", 1.3) * overhead:
             self.courses = min(2 * self.courses, 256)
 
     def _refine(self, allowance: float) -> None:
-        wanted = 8 + GROWTH * self.upper.pairs
-        self.threshold = min(self.threshold, self.width / 16)
+        effort, overhead = self.budget.effort, self.budget.overhead
+        wanted = self.batch + GROWTH * self.upper.pairs
+        self.threshold = min(self.threshold, self.width / K("START", 200))
         work = Pass(self.upper, self.lower, self.threshold, int(wanted))
         work.run(self.width / 100)
-        self.threshold *= np.clip((work.added / (2 * wanted)) ** 0.5, 0.4, 1.5)
+        effort, overhead = self.budget.effort - effort, self.budget.overhead - overhead
+        if effort < K("RB", 1.5) * overhead:
+            self.depth = int(K('D0',12))
+        self.batch = min(2 * self.batch, 4096)
+        self.threshold *= np.clip((work.added / (2 * wanted)) ** K("POW", 0.5), K("LO", 0.1), 1.5)
 
     def _close_cycles(self, allowance: float) -> None:
-        close_cycles(self.lower)
-        self.lower.back_up(self.space.start, np.ones((1, 1)))
+        if self.space.patient:
+            loop_dominated_plans(self.lower)
+        loop_best_plans(self.lower)
 
     def _widen(self) -> None:
         """The gap can close with the plan known only along its own path. People stray, so look further afield."""
-        limit = 1.15 * self.budget.effort + 0.02
-        courses = 16
+        limit = 1.1 * self.budget.effort + 0.01
+        courses = 64
         while self.budget.effort < limit and courses <= 1024:
-            explore(self.lower, courses, self.rng, straying=True)
+            explore(self.lower, courses, self.space.process.horizon or 8, self.rng, straying=True)
             courses *= 2

@@ -138,11 +138,12 @@ def sensitivity(
 
 
 def _settings(one: Knob, given: Any, points: int) -> list[float]:
-    if isinstance(given, str | Mapping) or not np.iterable(given) or len(given := list(given)) < 2:
+    listed = list(given) if np.iterable(given) and not isinstance(given, str | Mapping) else []
+    if len(listed) < 2:
         raise Error(f"the range of {one.name} must be (low, high) or a list of values, not {given!r}")
-    values = sorted({one.checked(value) for value in given})
+    values = sorted({one.checked(value) for value in listed})
     steps = np.linspace(values[0], values[-1], points).tolist()
-    return sorted({float(f"{step:.15g}") for step in steps}) if len(given) == 2 else values
+    return sorted({float(f"{step:.15g}") for step in steps}) if len(listed) == 2 else values
 
 
 def _openings(plan: Plan) -> dict[str, dict[str, np.ndarray]]:

@@ -11,12 +11,14 @@ import numpy as np
 
 from ..errors import Error
 from ..inference.settings import cell_named, encode_value, entries, schedule, unset_error, variable_named
+from ..network.bound import Bound
 from ..network.ir import Network
 
 # The most calls for which a function is made into a table.
 MOST_CALLS = 200_000
 # A function that gives one answer this many times in all is taken not to draw at random.
 TRIALS = 200
+PAST = ("history", "belief")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +88,13 @@ def unset_action(network: Network, name: str, t: int | None) -> Error:
 
 
 class Function:
-    """A strategy in Python. It is given what its parameters name: `t`, a variable of the current slice, or
-    `history`, the subject's rows so far. A lone parameter of any other name is the history."""
+    """A strategy in Python. It is given what its parameters name: `t`, a variable of the current slice,
+    `history` (the subject's rows so far) or `belief` (the last row of their filter). A lone parameter of any
+    other name is the history."""
 
-    def __init__(self, network: Network, function: Callable[..., Any]) -> None:
-        self.network, self.function = network, function
+    def __init__(self, bound: Bound, function: Callable[..., Any]) -> None:
+        network = bound.network
+        self.bound, self.network, self.function = bound, network, function
         self.actions = network.named("action")
         shown = {*network.named("observed"), *network.named("input"), *(r.variable for r in network.reveals)}
         try:
@@ -98,7 +102,7 @@ class Function:
         except (TypeError, ValueError):
             raise Error(f"cannot tell which arguments the strategy {function!r} takes") from None
         parameters = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-        known = {"t", "history", *shown}
+        known = {"t", *PAST, *shown}
         used = [p for p in parameters if p.name in known or p.default is p.empty]
         self.reads = {p.name: p.name for p in used}
         self.positional = [p.name for p in used if p.kind == p.POSITIONAL_ONLY]
@@ -109,7 +113,7 @@ class Function:
                 or len(used) > 1 + ("t" in self.reads)
             ):
                 raise Error(
-                    f"a strategy cannot be given {name!r}; its parameters may be t, history, or a variable that "
+                    f"a strategy cannot be given {name!r}; its parameters may be t, history, belief, or a variable that "
                     f"the planner sees ({', '.join(sorted(shown)) or 'there is none'})"
                 )
             self.reads[name] = "history"

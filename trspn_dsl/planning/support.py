@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -34,23 +34,19 @@ def require_support(bound: Bound, process: Process) -> None:
         return
     uses = _uses(bound, process, _any_plan(process), unreached)
     parameters = bound.network.parameters
-    rows = [
+    named = [
         f"  {parameters[name].span}: {row_name(parameters[name], index)}"
         for name, used in uses.items()
         for index in np.argwhere(used > 0).tolist()
     ]
-    if rows:
-        more = [f"  and {len(rows) - SHOWN:,} more"] * (len(rows) > SHOWN)
-        raise PlanningError(
-            "\n".join(
-                [
-                    "no data reached these learned numbers, and a plan could profit from their guesses:",
-                    *rows[:SHOWN],
-                    *more,
-                ]
-            )
-            + "\nRule out the choices that lead there with `require`, type the numbers into the spec, or fit on more data"
-        )
+    if named:
+        lines = [
+            "no data reached these learned numbers, and a plan could profit from their guesses:",
+            *named[:SHOWN],
+            *[f"  and {len(named) - SHOWN:,} more"] * (len(named) > SHOWN),
+            "Rule out the choices that lead there with `require`, type the numbers into the spec, or fit on more data",
+        ]
+        raise PlanningError("\n".join(lines))
 
 
 def plan_support(plan: "Plan") -> "pd.DataFrame":
@@ -113,10 +109,11 @@ def _uses(
     """For the `wanted` rows of each parameter, the mass that passes through table rows which read them."""
     network, layout, tables = bound.network, process.layout, process.tables
     own = {rule.key: rule for rule in (*layout.first, *layout.later)}
-    pairs = [(own[rule.key], rule) for rule in needed_rules(network)]
+    pairs: list[tuple[Rule | Term, Any]] = [(own[rule.key], rule) for rule in needed_rules(network)]
+    pairs += zip(layout.rewards, network.rewards)
     reads = {
         reader: names
-        for reader, spec in [*pairs, *zip(layout.rewards, network.rewards)]
+        for reader, spec in pairs
         if (names := [name for name in network.parameters_of(spec) if name in wanted])
     }
     masses: dict[tuple[Rule | Term, int], np.ndarray] = defaultdict(lambda: np.zeros(()))

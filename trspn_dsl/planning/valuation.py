@@ -28,7 +28,9 @@ from .walking import plan_flows
 if TYPE_CHECKING:
     import pandas as pd
 
-RUNS, FUNCTION_RUNS = 20_000, 1_000
+RUNS = 20_000
+# A function is called for each run in each slice, so it gets as many runs as these calls allow.
+FUNCTION_CALLS = 30_000
 # Without a horizon, a simulation stops where the discount has fallen to this.
 LAST_WEIGHT = 1e-6
 NORMAL_95 = 1.959963984540054
@@ -83,7 +85,7 @@ def valuation(
     if reasons := list(without_horizon(network)):
         raise PlanningError("\n".join(reasons))
     plan = strategy if isinstance(strategy, Plan) else None
-    function = Function(network, strategy) if callable(strategy) else None
+    function = Function(bound, strategy) if callable(strategy) else None
     if not (plan or function or isinstance(strategy, Mapping | None)):
         raise Error(f"a strategy is a Plan, a dict of actions, a function or None, and not {strategy!r}")
     if plan:
@@ -91,7 +93,10 @@ def valuation(
         inputs = {n: v for n, v in plan.inputs.items() if n in network.named("input")} | dict(inputs or {})
     settings = scheduled(network, None if plan or function else strategy, inputs)
     # The people in the data were not bound by `require`; whoever sets an action is.
-    binding = bool(plan or function or settings.keys() & network.named("action"))
+    chosen = set(network.named("action")) if plan or function else settings.keys() & network.named("action")
+    binding = tuple(
+        n for n, r in enumerate(network.requirements) if any(p.variable in chosen for p in r.parents)
+    )
     if function and not runs and (tables := function.tabulated()) is not None:
         settings, function = settings | tables, None
     settings = completed(network, settings)
@@ -104,7 +109,9 @@ def valuation(
         return Valuation(parts, exact[: len(parts)] + 0.0, np.zeros(len(parts) + 1))
 
     slices = _simulated_slices(network)
-    runs = runs or max(100, min(FUNCTION_RUNS if function else RUNS, network.limits.slices // (slices + 1)))
+    runs = runs or max(
+        100, min(RUNS, (FUNCTION_CALLS if function else network.limits.slices) // (slices + 1))
+    )
     size = runs * (slices + 1)
     network.limits.require("slices", size, f"{runs:,} runs of {slices:,} slices make {size:,}")
     chooser: Chooser | None = (
@@ -128,7 +135,11 @@ def _simulated_slices(network: Network) -> int:
 
 
 def _exact(
-    bound: Bound, settings: Mapping[str, Setting], plan: Plan | None, function: Function | None, binding: bool
+    bound: Bound,
+    settings: Mapping[str, Setting],
+    plan: Plan | None,
+    function: Function | None,
+    binding: tuple[int, ...],
 ) -> np.ndarray | None:
     network = bound.network
     if not (plan or function):
@@ -159,7 +170,8 @@ def plan_totals(plan: Plan, world: Process, network: Network) -> np.ndarray:
                 )
             yield flow
 
-    return totals(world, checked())
+    with ONE_BLAS_THREAD:
+        return totals(world, checked())
 
 
 def _is_own_model(plan: Plan, bound: Bound, settings: Mapping[str, Setting]) -> bool:
@@ -172,11 +184,13 @@ def _is_own_model(plan: Plan, bound: Bound, settings: Mapping[str, Setting]) -> 
         return False
     given = completed(own, scheduled(own, None, plan.inputs))
     pairs = [(given[name].table, settings[name].table) for name in own.named("input")]
-    pairs += [(value, bound.params.get(name, ())) for name, value in plan.model.params.items()]
+    pairs += [(value, bound.params[name]) for name, value in plan.model.params.items()]
     return all(a is b or np.array_equal(a, b, equal_nan=True) for a, b in pairs)
 
 
-def _chain_totals(bound: Bound, settings: Mapping[str, Setting], binding: bool) -> np.ndarray | None:
+def _chain_totals(
+    bound: Bound, settings: Mapping[str, Setting], binding: tuple[int, ...]
+) -> np.ndarray | None:
     network = bound.network
     for name in network.named("action"):
         blank = np.isnan(settings[name].table[: network.horizon]) if name in network.given else np.zeros(0)

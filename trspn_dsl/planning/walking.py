@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import PlanningError
 from ..pomdp.process import Process
-from .arrays import groups
+from .arrays import blocks, groups
 from .flows import Flow, earning_states
 
 if TYPE_CHECKING:
@@ -141,7 +141,8 @@ class _Walk:
                     raise unforeseen(t + 1)
             elif predicted.any():
                 target = (kernels[kernel].visible, self.own.kernels(*ours)[branch].visible)
-                yield target, _arriving(following[branch], predicted, likelihood)
+                for some in blocks(len(predicted), len(likelihood) ** 2, 1 << 22):
+                    yield target, _arriving(following[branch][some], predicted[some], likelihood)
 
     def _paired(self, theirs: tuple[int, int, int], ours: tuple[int, int, int]) -> list[_Pairing]:
         world, own = self.world, self.own

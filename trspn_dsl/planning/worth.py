@@ -10,6 +10,8 @@ from ..errors import Error, PlanningError
 from ..inference.settings import encode_value, variable_named
 from ..pomdp.process import Process
 from ..runtime.pomdp_factors import earlier
+from ..runtime.pomdp_layout import Term
+from ..runtime.rules import Rule
 from .budget import open_budget
 from .plan import Plan
 from .problem import open_process
@@ -92,10 +94,11 @@ def _tests(process: Process) -> Iterator[tuple[str, int]]:
     layout, moving = process.layout, set(process.states.rules)
     sensors = [rule for rule in layout.ancestry(1, process.ever_seen) if rule not in moving]
     reveals = [term for term in layout.reveals if term.timing == "later"]
+    readers: list[Rule | Term] = [*reveals, *sensors]
     state_axes = {axis for name in layout.named("hidden") for axis in (name, earlier(name))}
     for name, values in layout.actions.items():
         telling = np.zeros(len(values), bool)
-        for reader in (*reveals, *sensors):
+        for reader in readers:
             if name not in layout.actions_read([reader]):
                 continue
             if values == (False, True) and isinstance(values[0], bool):

@@ -45,7 +45,7 @@ def needed_rules(network: Network) -> tuple[Rule, ...]:
 
 def planning_parameters(network: Network) -> tuple[str, ...]:
     """Those that a plan depends on; a behaviour rule's do not count."""
-    conditions = [r.condition for r in (*network.reveals, *network.requirements)]
+    conditions = [r.condition for r in network.reveals] + [r.condition for r in network.requirements]
     readers: list[Rule | Reward | Expr] = [*needed_rules(network), *network.rewards, *conditions]
     return tuple(sorted({name for reader in readers for name in network.parameters_of(reader)}))
 

@@ -28,6 +28,7 @@ class Flows:
     a finite leaf shares its flow among the labels that the record allows.
     """
 
+    log_likelihood: float
     nodes: Mapping[Identifier, float]
     slices: Sequence[Mapping[Cell, float]]
 
@@ -83,9 +84,12 @@ class Graph:
         return values
 
     def log_likelihood(self, record: Evidence) -> float:
+        return self._conditioned(self.log_values(record))
+
+    def _conditioned(self, values: Mapping[Node, float]) -> float:
         """The root's value, divided by the even weights of what is conditioned on."""
         evenly = sum(math.log(len(self.tables.network.domain(name))) for name, _ in self.given)
-        return self.log_values(record)[self.root] + evenly
+        return values[self.root] + evenly
 
     def flows(self, record: Evidence) -> Flows:
         """A sum splits its flow in proportion to weight times value. A product hands all of it to each child."""
@@ -111,7 +115,7 @@ class Graph:
                     slices[node.t][cell] += flow * share
             for child, share in zip(node.children, shares):
                 arriving[child] += flow * share
-        return Flows(dict(totals), [dict(flows) for flows in slices])
+        return Flows(self._conditioned(values), dict(totals), [dict(flows) for flows in slices])
 
     def _record(self, record: Evidence) -> Record:
         if not isinstance(record, Record):

@@ -2,8 +2,7 @@
 
 import math
 from dataclasses import dataclass
-
-import numpy as np
+from decimal import Decimal
 
 from ..network.ir import Network
 from .layers import Distributions, Piece, Rspn, SumLayer, table_shape
@@ -30,7 +29,7 @@ class ParameterCounts:
     """Section 5.3 of Peek (1999), for one slice after the first.
 
     `flat` is a transition matrix over the joint `states` for each of the `action_sets` and `input_values`.
-    `factored` is the cells of the state variables' own tables. `free` is what `fit` has to learn, in all.
+    `factored` is the cells of the state variables' own tables.
     """
 
     states: int
@@ -38,7 +37,11 @@ class ParameterCounts:
     input_values: int
     flat: int
     factored: int
-    free: int
+
+
+def figure(count: int) -> str:
+    """A count for people to read. It may have hundreds of digits, and be too large for a float."""
+    return f"{count:,}" if count < 10**15 else f"{Decimal(count):.1e}"
 
 
 def piece_size(piece: Piece) -> Size:
@@ -81,12 +84,4 @@ def parameter_counts(network: Network) -> ParameterCounts:
             factored += math.prod(table_shape(network, rule)) * len(child.domain)
     states, action_sets, input_values = joint("hidden", "observed"), joint("action"), joint("input")
     flat = states**2 * action_sets * input_values
-    return ParameterCounts(states, action_sets, input_values, flat, factored, _free(network))
-
-
-def _free(network: Network) -> int:
-    free = 0
-    for parameter in network.parameters.values():
-        unknown = np.triu(parameter.unknown) if parameter.kind == "covariance" else parameter.unknown
-        free += int(unknown.sum()) - (int(unknown.any(axis=-1).sum()) if parameter.kind == "dist" else 0)
-    return free
+    return ParameterCounts(states, action_sets, input_values, flat, factored)

@@ -12,18 +12,19 @@ from .evidence import Tables
 from .graph import Graph
 from .layers import Distributions, Indicators, Pointers, ProductLayer, Rspn, SumLayer, table_shape
 from .nodes import Cell, Identifier, Leaf, Node, Product, Sum
-from .sizes import unrolled_size
+from .sizes import figure, unrolled_size
 
 
-def unroll(rspn: Rspn, length: int) -> Graph:
+def unroll(rspn: Rspn, length: int, tables: Tables | None = None) -> Graph:
+    """`tables` gives the weights; by default they are the model's own."""
     if isinstance(length, bool) or not isinstance(length, Integral) or length < 1:
         raise Error(f"the length to unroll must be a whole number of slices, at least 1, not {length!r}")
     network, length = rspn.bound.network, int(length)
     size = max(unrolled_size(rspn, length), length)
-    what = f"{network.name} unrolled to {length:,} slices would have {size:,} nodes and edges"
+    what = f"{network.name} unrolled to {length:,} slices would have {figure(size)} nodes and edges"
     network.limits.require("nodes", size, what)
 
-    builder = _Builder(Tables(network, rspn.bound.params))
+    builder = _Builder(tables or Tables(network, rspn.bound.params))
     below: list[Node] = []
     for t in reversed(range(length)):
         piece = rspn.piece(t, length)

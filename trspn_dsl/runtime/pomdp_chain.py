@@ -70,7 +70,7 @@ def _fused(
     held = [frozenset(source).union(*axes[:i]) & set(target).union(*axes[i:]) for i in range(len(axes) + 1)]
     best = [ChainPlan(0.0, _cells_of(source, sizes), ())]
     for end in range(1, len(axes) + 1):
-        options = []
+        options: list[ChainPlan] = []
         for start in range(end - 1, -1, -1):
             both = held[start] | held[end]
             table = _cells_of(both & set().union(*axes[start:end]), sizes)

@@ -3,7 +3,7 @@ belief, so a plan loses nothing by telling them apart no further."""
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -26,6 +26,13 @@ class Merged(NamedTuple):
     rows: np.ndarray
     classes: np.ndarray
     shares: np.ndarray
+
+
+def _afford_merge(algebra: Algebra, rows: int, columns: int, names: Iterable[str]) -> None:
+    """Merging takes a few copies of the rows, and a key for each."""
+    algebra.guard(
+        rows * (4 * columns + 64), f"telling apart {rows:,} joint observations of {', '.join(names)}"
+    )
 
 
 def merge_proportional(rows: np.ndarray) -> Merged:
@@ -72,9 +79,15 @@ class Findings:
         """The likelihood of `seen` given the hidden axes of the two slices, in the product of `factors`."""
         key = (factors, *seen)
         if key not in self._by_factors:
-            present = {axis for factor in factors for axis in factor.axes}
-            before, after = (tuple(axis for axis in axes if axis in present) for axes in (before, after))
+            lengths = {axis: n for factor in factors for axis, n in zip(factor.axes, factor.table.shape)}
+            before, after = (tuple(axis for axis in axes if axis in lengths) for axes in (before, after))
             axes = (*seen, *before, *after)
+            _afford_merge(
+                self.algebra,
+                math.prod(seen.values()),
+                math.prod(map(lengths.__getitem__, before + after)),
+                seen,
+            )
             joint = self.algebra.contract(factors, axes).aligned(axes)
             shape = joint.shape[len(seen) + len(before) :]
             self._by_factors[key] = self._conditional(
@@ -88,7 +101,7 @@ class Findings:
     def revealed(self, name: str, size: int) -> Finding:
         """A state variable, seen as it is."""
         if name not in self._by_factors:
-            self.algebra.guard(size * size, f"what is seen of {name}")
+            _afford_merge(self.algebra, size, size, [name])
             self._by_factors[name] = self._conditional(
                 np.eye(size)[:, None], {name: size}, {name: size}, (name,)
             )
@@ -117,8 +130,8 @@ class Findings:
             likelihood, merges = np.ones((1, len(states))), []
             if findings:
                 so_far, last = self.combined(findings[:-1], states), findings[-1]
-                names = ", ".join(name for finding in findings for name in finding.outcomes.sizes)
-                self.algebra.guard(so_far.likelihood.size * len(last), f"the observation classes of {names}")
+                names = (name for finding in findings for name in finding.outcomes.sizes)
+                _afford_merge(self.algebra, len(so_far.likelihood) * len(last), len(states), names)
                 columns = last.likelihood.offsets(states.positions(last.likelihood.axes))
                 table = last.likelihood.table.reshape(len(last), -1)[:, np.atleast_1d(columns)]
                 merged = merge_proportional((so_far.likelihood[:, None] * table).reshape(-1, len(states)))

@@ -166,7 +166,9 @@ class Space:
     def position(self, name: str) -> np.ndarray:
         if name not in self._positions:
             size = self.sizes[name]
-            found = self.codes // self.stride(name) % size
+            # Dividing by one number is several times faster than taking a remainder.
+            above = self.codes // self.stride(name)
+            found = above - above // size * size
             self._positions[name] = found.astype(np.int16 if size < 1 << 15 else np.intp)
         return self._positions[name]
 

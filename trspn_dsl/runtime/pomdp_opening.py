@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from .errors import Error
+from .pomdp_inputs import Inputs
 from .pomdp_layout import Layout
-from .pomdp_process import Process
+from .pomdp_process import Process, part_weights
 from .rules import Params
 
 
@@ -29,8 +30,7 @@ class Opener:
         the named rewards."""
         values = {**self.params, **{name: self._checked(name, v) for name, v in (params or {}).items()}}
         digests = [hashlib.sha256(np.ascontiguousarray(values[name]).data).digest() for name in self.planned]
-        with np.printoptions(threshold=1 << 60, floatmode="unique"):
-            key = (*digests, repr(inputs), repr(weights))
+        key = (*digests, repr(Inputs(self.layout, inputs).values), *part_weights(self.layout.parts, weights))
         found = self._recent.get(key)
         if found is None:
             if lacking := [name for name in self.planned if np.isnan(values[name]).any()]:

@@ -62,7 +62,8 @@ class Paths:
 
     def _follow(self, codes: np.ndarray, first: int) -> Entries:
         states = Space(self.source, codes)
-        rows, values = np.arange(len(codes)), np.ones(len(codes))
+        rows: np.ndarray = np.arange(len(codes))
+        values: np.ndarray = np.ones(len(codes))
         drawn: dict[str, np.ndarray] = {}
 
         def code(sizes: dict[str, int], start: np.ndarray) -> np.ndarray:

@@ -37,13 +37,17 @@ class Step:
         self.algebra = algebra
         # A variable that keeps its value needs no factor, and one axis serves it in both slices.
         same: dict[str, str] = {}
-        left = []
+        left, scale = [], 1.0
         for factor in factors:
             name = factor.axes[-1] if factor.axes else ""
             if name in source and name in target and earlier(name) not in same and keeps_value(factor, name):
                 same[earlier(name)] = name
-            elif factor.axes or factor.table != 1:
+            elif factor.axes:
                 left.append(factor)
+            else:
+                scale *= float(factor.table)
+        if scale != 1:
+            left.append(Factor((), np.array(scale)))
         self.factors = [factor.renamed(same) for factor in left]
         self.source = {same.get(earlier(name), earlier(name)): n for name, n in source.items() if n > 1}
         self.target = {name: n for name, n in target.items() if n > 1}

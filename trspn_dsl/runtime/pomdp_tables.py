@@ -51,7 +51,13 @@ class Tables:
         self.layout, self.params, self.inputs, self.algebra = layout, params, inputs, algebra
         self._store = Store()
         self._sizes = {name: len(variable.labels) for name, variable in layout.variables.items()}
-        readers = (*layout.first, *layout.later, *layout.rewards, *layout.reveals, *layout.requirements)
+        readers: tuple[Rule | Term, ...] = (
+            *layout.first,
+            *layout.later,
+            *layout.rewards,
+            *layout.reveals,
+            *layout.requirements,
+        )
         self._timed = {r for r in readers if r.timed or any(map(inputs.varies, r.parents))}
         self._large = {r for r in readers if self._cells(r) > LARGE_TABLE and layout.actions_read([r])}
 

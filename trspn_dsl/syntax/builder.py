@@ -18,12 +18,16 @@ Parts = list[Any]
 class Placed(Token):
     """A token that knows its file, since one parser serves all files and threads."""
 
+    __slots__ = ("span",)
     span: Span
 
 
 def _span(parts: Parts) -> Span:
-    present = [part for part in parts if isinstance(part, Placed | Node)]
-    return tree.between(present[0].span, present[-1].span)
+    """From the first to the last of the parts that are present."""
+    first, last = parts[0] or parts[1], parts[-1]
+    if not isinstance(last, (Node, Placed)):
+        last = next(part for part in reversed(parts) if isinstance(part, (Node, Placed)))
+    return first.span if first is last else tree.between(first.span, last.span)
 
 
 class Builder(Transformer):

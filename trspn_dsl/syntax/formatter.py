@@ -9,13 +9,12 @@ from rich.cells import cell_len
 
 from ..errors import Error, SpecError
 from ..limits import Limits
-from .lines import CLOSERS, Line
+from .lines import CLOSERS, ENDS_OPERAND, Line
 from .parser import Parsed, open_text, parse
 
 INDENT = "    "
 # A row whose patterns and guard are wider than this does not push the arrows of the others along.
 WIDEST_ALIGNED = 60
-ENDS_OPERAND = ("NAME", "NUMBER", "STRING", "RPAR", "RSQB", "RBRACE", "QMARK", "UNDERSCORE")
 
 
 @dataclass

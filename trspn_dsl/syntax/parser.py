@@ -61,67 +61,59 @@ def open_text(file: str, text: str, limits: Limits) -> Reporter:
 def parse(report: Reporter) -> Parsed:
     parsed = Parsed()
     statement: list[Line] = []
-    depth = 0
     for line in logical_lines(list(grammar().lex(report.text))):
         parsed.lines.append(line)
         if statement or line.code:
             statement.append(line)
-        depth += line.opens - line.closes - (not line.tokens)
-        if statement and depth <= 0:
+        if statement and line.after == 0:
             node = _statement(statement, report)
             if node:
                 parsed.statements.append(node)
             else:
                 parsed.unread.update(token.value for line in statement for token in line.code)
-            statement, depth = [], 0
+            statement = []
     return parsed
 
 
 def _statement(lines: list[Line], report: Reporter) -> Node | None:
     parser = grammar().parse_interactive("")
-    failed, skipping_to = False, None
+    failed, depth = False, 0
     for line in lines:
-        if line.unclosed:
-            bracket = line.unclosed
-            title, hint = f"this `{bracket}` is never closed", f"add the `{CLOSERS[bracket]}` that ends it"
-            report.add(Code.UNCLOSED, _placed(bracket, report.file).span, title, hint)
-            failed = True
-            if not line.tokens:
-                break
-        elif skipping_to is not None:
-            skipping_to = None if line.closes and line.depth <= skipping_to else skipping_to
-        elif line.code:
-            before = parser.copy(deepcopy_values=False)
-            try:
-                _feed(parser, line, report)
-            except Fault as fault:
-                report.add(fault.code, fault.span, fault.title, fault.hint)
-                failed, parser = True, before
-                skipping_to = line.depth if line.opens else None
-                if line.closes:
-                    break
-    if failed:
-        return None
-    with report.attempt():
-        (node,) = parser.feed_eof()
-        if sum(len(line.tokens) for line in lines) > report.limits.nesting:
-            _check_depth(node, report)
-        return node
+        # After a fault in a line that opens or closes a table or loop, the parser is not where the text is.
+        if not line.unclosed and (line.before != depth or not line.code):
+            continue
+        before = parser.copy(deepcopy_values=False)
+        try:
+            _feed(parser, line, report)
+            depth = line.after
+        except Fault as fault:
+            report.add(fault.code, fault.span, fault.title, fault.hint)
+            failed, parser = True, before
+            depth = depth if line.after >= depth else -1
+    if not failed:
+        with report.attempt():
+            (node,) = parser.feed_eof()
+            if sum(len(line.tokens) for line in lines) > report.limits.nesting:
+                _check_depth(node, report)
+            return node
     return None
 
 
 def _feed(parser: InteractiveParser, line: Line, report: Reporter) -> None:
+    if bracket := line.unclosed:
+        title, hint = f"this `{bracket}` is never closed", f"add the `{CLOSERS[bracket]}` that ends it"
+        raise Fault(Code.UNCLOSED, _placed(bracket, report.file).span, title, hint)
     tokens = [_placed(token, report.file) for token in line.code]
     last = tokens[-1].span
     tokens.append(_placed(Token("NEWLINE", "\n", line=last.line, column=last.end_column), report.file))
-    depth = line.depth
+    depth = line.before
     for position, token in enumerate(tokens):
         depth += (token.value in CLOSERS) - (token.value in (")", "]", "}"))
         report.require("nesting", depth, token.span, "brackets nest too deeply here")
         try:
             parser.feed_token(token)
         except UnexpectedToken:
-            raise unexpected(tokens, position, parser.accepts(), line.depth > 0) from None
+            raise unexpected(tokens, position, parser.accepts(), line.before > 0) from None
 
 
 def _placed(token: Token, file: str) -> Placed:

@@ -202,8 +202,13 @@ Repeatable = RuleStatement | RewardStatement | Observe | Require
 
 
 def children(node: Node) -> list[Node]:
-    parts = (part for value in vars(node).values() for part in (value if type(value) is tuple else (value,)))
-    return [part for part in parts if isinstance(part, Node)]
+    found: list[Node] = []
+    for value in vars(node).values():
+        if isinstance(value, Node):
+            found.append(value)
+        elif type(value) is tuple and value and isinstance(value[0], Node):
+            found += value
+    return found
 
 
 def descend(*nodes: Node) -> Iterator[Node]:

@@ -8,7 +8,6 @@ import numpy as np
 from ..data.dataset import Dataset
 from ..inference.ancestral import draw_records
 from ..network.bound import Bound
-from ..network.expressions import Parent
 from ..network.ir import Network, Parameter
 from ..network.rulecode import compiled_rules
 from ..rspn.evidence import Record
@@ -50,19 +49,29 @@ def _guess(parameter: Parameter, value: np.ndarray, rng: np.random.Generator, sc
 
 
 def whole_records(
-    network: Network, params: Params, lengths: Sequence[int], rng: np.random.Generator
+    network: Network,
+    params: Params,
+    lengths: Sequence[int],
+    rng: np.random.Generator,
+    floors: Mapping[str, float] | None = None,
+    steady: bool = False,
 ) -> list[Record]:
-    """Records with every cell, drawn from the model. What is conditioned on is drawn evenly."""
-    fixed = {}
+    """Records with every cell, drawn from the model. What is conditioned on is drawn evenly: a real or count
+    input from just above its entry in `floors`, or above 0.
+
+    With `steady`, each input has one value throughout, as it has in a plan without a horizon.
+    """
+    fixed: dict[str, np.ndarray] = {}
     for name in network.given:
-        variable = network.variables[name]
+        variable, floor = network.variables[name], (floors or {}).get(name, 0)
         shape = (len(lengths), 1 if variable.static else max(lengths))
+        shape = (1, 1) if steady and variable.role == "input" else shape
         if variable.domain is not None:
             fixed[name] = rng.integers(len(variable.domain), size=shape)
+        elif variable.kind == "count":
+            fixed[name] = np.floor(floor) + rng.integers(2, size=shape)
         else:
-            fixed[name] = (
-                rng.integers(1, 4, shape) if variable.kind == "count" else rng.uniform(0.1, 0.9, shape)
-            )
+            fixed[name] = floor + rng.uniform(0.1, 0.9, shape)
     drawn = draw_records(network, params, len(lengths), max(lengths), rng, fixed)
     finite = [name for name in drawn if network.is_finite(name)]
     return [
@@ -101,12 +110,11 @@ def check_rules(network: Network, params: Params, records: Sequence[Record]) -> 
             if rule in (network.later if t else network.first)
         ]
         if compiled.reads_data and slices:
-            axes = dict(zip(compiled.sizes, (axis[..., None] for axis in grid(*compiled.sizes.values()))))
-
-            def column(parent: Parent) -> np.ndarray:
-                return np.array([record.value(parent, t) for record, t in slices])  # noqa: B023
-
-            parents = [axes[str(p)] if str(p) in axes else column(p) for p in rule.parents]
+            axes = dict(zip(compiled.sizes, grid(*compiled.sizes.values(), 1)))
+            parents = [
+                axes[str(p)] if str(p) in axes else [record.value(p, t) for record, t in slices]
+                for p in rule.parents
+            ]
             compiled.evaluate(params, np.array([t for _, t in slices]), *parents)
 
 

@@ -1,0 +1,170 @@
+"""What a report says about a fit, and about one subject if that is asked for."""
+
+import math
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.cohort import Records
+from ..errors import LimitError
+from ..learning.result import Fit, fit_as_given
+from ..network.bound import Bound
+from .cards import Card, Group, Section, part, plotted, unless_refused
+from .fit_plots import calibration_figure, plot_learning_curve, states_figure
+from .interpretation import FEWEST_ROWS, Reading
+from .tables import amount
+from .timeline import one_subject, plot_timeline, timeline_variables
+
+_MOST_PLOTS, _MOST_HIDDEN, _MOST_ESTIMATES = 8, 3, 600
+
+
+class Estimate(NamedTuple):
+    """`places` holds where the interval's ends and the estimate fall on its parameter's scale, in percent."""
+
+    name: str
+    estimate: float
+    low: float
+    high: float
+    support: float
+    note: str
+    places: tuple[float, ...]
+
+
+def fit_figures(fit: Fit) -> list[tuple[str, str]]:
+    return [
+        (f"{fit.rows:,}", "rows of data"),
+        (f"{fit.free_parameters:,}", "numbers learned"),
+        (amount(fit.log_likelihood, 6), "log-likelihood"),
+        (amount(fit.aic, 6), "AIC"),
+        (amount(fit.bic, 6), "BIC"),
+    ]
+
+
+def curve_cards(bound: Bound) -> list[Card]:
+    estimates = bound.estimates
+    if not estimates.history:
+        return []
+    state = "The fit converged." if estimates.converged else "The fit stopped before it had converged."
+    return [Card("Learning curve", plotted(plot_learning_curve(bound)), f"Higher is a closer fit. {state}")]
+
+
+def estimate_cards(table: Any) -> Iterator[Card]:
+    for name, rows in table.groupby("parameter", sort=False):
+        ends = rows[["low", "estimate", "high"]].to_numpy(float)
+        finite = ends[np.isfinite(ends)]
+        least, most = (0, 1) if 0 <= finite.min() <= finite.max() <= 1 else (finite.min(), finite.max())
+        places = 100 * np.clip(
+            (np.where(np.isnan(ends), ends[:, 1:2], ends) - least) / (most - least or 1), 0, 1
+        )
+        estimates = [
+            Estimate(
+                row.Index.removeprefix(name).strip("[]") or name,
+                row.estimate,
+                row.low,
+                row.high,
+                row.support,
+                row.note,
+                tuple(at),
+            )
+            for row, at in zip(rows.head(_MOST_ESTIMATES).itertuples(), places.round(1).tolist())
+        ]
+        caption = f"The first {_MOST_ESTIMATES} of {len(rows):,}." * (len(rows) > _MOST_ESTIMATES)
+        title = f"{name}: {len(rows):,} number{'s' * (len(rows) > 1)}"
+        yield Card(title, part("estimates", estimates), caption, wide=True, folded=len(rows) > 12)
+
+
+def fit_section(bound: Bound, data: Records | None, time_limit: float) -> Section | None:
+    curve = curve_cards(bound)
+    if data is None:
+        intro = (
+            "With the data as well, this page would show the estimates' intervals and test the predictions."
+        )
+        return Section("fit", "The fit", intro, groups=[Group("", "", curve)]) if curve else None
+    reading = Reading(bound, data)
+    intro = "These figures are for the data given to this report. A model does best on the data that it was fitted to."
+    groups = [_calibration(reading, curve), _interpretation(reading)]
+    if not bound.estimates.values:
+        return Section(
+            "fit",
+            "The data",
+            "The model's numbers were typed, not learned.",
+            [(f"{data.rows:,}", "rows of data")],
+            groups,
+        )
+    fit = fit_as_given(bound, data)
+    began = time.perf_counter()
+    fit.task.point(fit.theta)
+    errors = (time.perf_counter() - began) * fit.free_parameters <= time_limit
+    try:
+        summary = fit.summary(errors)
+    except LimitError:
+        summary, errors = fit.summary(False), False
+    meaning = "Each has a 95% interval, and the number of rows that stand behind it."
+    if not errors:
+        meaning = (
+            "Their intervals take a pass over the data for each number; a longer --time-limit allows that."
+        )
+    groups.append(Group("Estimates", meaning, list(estimate_cards(summary.table))))
+    return Section("fit", "The fit", intro, fit_figures(fit), groups, warnings=summary.notes)
+
+
+def _calibration(reading: Reading, curve: list[Card]) -> Group:
+    def cards(name: str) -> Iterator[Card]:
+        calibration = reading.calibration(name)
+        caption = (
+            f"{calibration.rows:,} rows, each predicted from those before it. The dotted line is perfect."
+        )
+        yield Card(f"Calibration of {name}", plotted(calibration_figure(calibration)), caption)
+
+    names = reading.predicted
+    intro = f"Calibration is for the first {_MOST_PLOTS} of {len(names)} variables." * (
+        len(names) > _MOST_PLOTS
+    )
+    plots = [card for name in names[:_MOST_PLOTS] for card in unless_refused(name, partial(cards, name))]
+    return Group("How well it fits", intro, curve + plots)
+
+
+def _interpretation(reading: Reading) -> Group:
+    network = reading.network
+
+    def states(action: str, hidden: str) -> Iterator[Card]:
+        yield Card(
+            f"{hidden}, just before {action} is chosen",
+            plotted(states_figure(reading.states_before(action, hidden))),
+        )
+
+    cards = []
+    actions = [name for name in network.named("action") if name in reading.data.columns]
+    hidden = network.named("hidden")[:_MOST_HIDDEN]
+    for name in hidden:
+        for action in actions[: math.ceil(_MOST_PLOTS / len(hidden))]:
+            cards += unless_refused(f"{name}, just before {action} is chosen", partial(states, action, name))
+        caption = f"A state with fewer than {FEWEST_ROWS} rows is left blank."
+        cards.append(
+            Card(
+                f"What is recorded in each state of {name}",
+                part("heat_map", reading.emissions(name)),
+                caption,
+            )
+        )
+    return Group("What the hidden states mean", "The model infers these states; nobody records them.", cards)
+
+
+def subject_section(bound: Bound, data: Records, subject: object) -> Section:
+    record = one_subject(bound.network, data, subject)
+    wide, narrow = (plotted(plot_timeline(bound, record, subject, width=width)) for width in (9.5, 4.2))
+    caption = (
+        "Dots are what was recorded. The shading is what the model predicted from the earlier rows: the mean "
+        "± 2 sd of a number, or each label's chance. A hidden state's chance is given the rows so far."
+    )
+    shown, variables = timeline_variables(bound.network, record), bound.network.variables
+    if left := sum(name in record.columns or v.role == "hidden" for name, v in variables.items()) - len(
+        shown
+    ):
+        caption += f" {left} more variables are not drawn."
+    card = Card("Timeline", part("by_width", wide, narrow), caption, wide=True)
+    warning = "This section shows one person's record. Take care where you send the page."
+    return Section("subject", f"Subject {subject}", "", groups=[Group("", "", [card])], warnings=[warning])

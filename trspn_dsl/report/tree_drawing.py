@@ -1,0 +1,100 @@
+"""A plan's tree: action sets on the nodes, and observations with their probabilities on the edges."""
+
+from __future__ import annotations
+
+import textwrap
+import time
+from typing import TYPE_CHECKING
+
+from . import palette as colour
+from .dot import Drawing, shortened
+from .tables import percent
+
+if TYPE_CHECKING:
+    from ..planning.plan import Plan
+    from ..planning.tree import Edge, Node
+
+MOST_NODES = 300
+_DEEPEST = 24
+# The next level of a tree can cost ten times as much as the last.
+_SECONDS_A_LEVEL = 0.5
+
+
+def fitting_tree(plan: Plan, depth: int | None, nodes: int) -> Node:
+    """The tree to `depth`, or by default as deep as about this many nodes allow."""
+    if depth is not None:
+        return plan.tree(depth)
+    tree, count = plan.tree(1), 1
+    for depth in range(2, min(plan.model.network.horizon or 6, _DEEPEST) + 1):
+        began = time.process_time()
+        deeper = plan.tree(depth)
+        earlier, count = count, sum(1 for _ in deeper.walk())
+        if count > nodes and depth > 2:
+            break
+        tree = deeper
+        if (
+            count * count / earlier > 2 * nodes
+            and depth > 2
+            or time.process_time() - began > _SECONDS_A_LEVEL
+        ):
+            break
+    return tree
+
+
+def repeated(node: Node) -> tuple[str, Node]:
+    """When a choice is made, counting the slices that repeat it whatever is seen; and the last of those."""
+    last = node
+    while len(last.edges) == 1 and last.edges[0].child.action == node.action:
+        last = last.edges[0].child
+    if node.action is None:
+        return "", last
+    return f"slice {node.t}" if last is node else f"slices {node.t}–{last.t}", last
+
+
+def ways(edge: Edge) -> list[str]:
+    """Each of the alternatives that lead along an edge, in words."""
+    return [
+        "; ".join(f"{name} = {' or '.join(labels)}" for name, labels in way.items()) or "anything is seen"
+        for way in edge.observations
+    ]
+
+
+def tree_graph(plan: Plan, depth: int | None = None) -> Drawing:
+    """By default the tree is as deep as fits a page. Of a very large one, the likeliest nodes are drawn."""
+    root = fitting_tree(plan, depth, 40)
+    kept = set(sorted(root.walk(), key=lambda node: -node.probability)[:MOST_NODES])
+    drawing = Drawing()
+    drawing.defaults("graph", rankdir="LR", nodesep=0.14, ranksep=0.25)
+    drawing.defaults(
+        "node", shape="box", style="filled", fillcolor=colour.PALE_ORANGE, color=colour.ORANGE, fontsize=11
+    )
+    drawing.defaults("edge", color=colour.BLUE, arrowsize=0.6, fontsize=10)
+    pending = [root]
+    for number, node in enumerate(pending):
+        when, last = repeated(node)
+        if node.action is None:
+            drawing.node(f"n{number}", label="start", style="rounded", color=colour.MUTED)
+        else:
+            drawing.node(f"n{number}", label=f"{_wrapped(node.label)}\n{when}{' …' * last.cut}")
+        for edge in (edge for edge in last.edges if edge.child in kept):
+            seen = _edge_label(edge) if last.edges[1:] else "then"
+            drawing.edge(
+                f"n{number}", f"n{len(pending)}", label=seen, penwidth=f"{0.6 + 2 * edge.probability:.2f}"
+            )
+            pending.append(edge.child)
+        if rare := [edge.probability for edge in last.edges if edge.child not in kept]:
+            drawing.node(
+                f"rare{number}", label=f"{len(rare)} rarer", shape="plain", style="", fontcolor=colour.MUTED
+            )
+            drawing.edge(f"n{number}", f"rare{number}", label=percent(sum(rare)), style="dotted")
+    return drawing
+
+
+def _edge_label(edge: Edge) -> str:
+    first, *others = map(_wrapped, ways(edge))
+    more = [f"or {len(others) - 2} more"] * (len(others) > 2)
+    return "\n".join([first, *(f"or {way}" for way in others[:2]), *more, percent(edge.probability)])
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(shortened(text, 140), 44)
