@@ -20,7 +20,7 @@ def _units(shape: tuple[int, ...], slices: int) -> np.ndarray:
     return np.tile(np.eye(prod(shape)), slices).reshape(*shape, -1)
 
 
-def _run(stage: Stage, lanes: Lanes, entries: np.ndarray, log_scale: np.ndarray) -> np.ndarray:
+def _all_slices(stage: Stage, lanes: Lanes, entries: np.ndarray, log_scale: np.ndarray) -> np.ndarray:
     """Every slice at once, from each of the entries that it has."""
     stage.check(lanes)
     routines, tile = routines_of(stage.slice, LINEAR, True), Tile(lanes, 0, lanes.longest)
@@ -42,7 +42,7 @@ def folded(top: Stage, template: Stage, block: Block) -> float | None:
     # Nothing is rescaled, so what underflows stays negligible unless a row's own scale lets mass grow.
     floor = 1.0 if template.shrinks else template.floor()
     log_scale = np.zeros(1)
-    message = _run(top, block.head, np.ones(1), log_scale).ravel()
-    transfers = _run(template, body, _units(template.shape, body.longest), log_scale)
+    message = _all_slices(top, block.head, np.ones(1), log_scale).ravel()
+    transfers = _all_slices(template, body, _units(template.shape, body.longest), log_scale)
     mass = reduce(np.ndarray.dot, transfers.reshape(states, -1, states).transpose(1, 2, 0), message).sum()
     return log(mass) + log_scale[0] if mass * floor >= SMALLEST_MASS else None

@@ -52,7 +52,7 @@ def _keep_freed_memory() -> None:
 
 
 @np.errstate(all="ignore")
-def _run(function: Callable[[Any], Any], item: Any) -> Any:
+def _configured(function: Callable[[Any], Any], item: Any) -> Any:
     """Zeros and infinities are part of the arithmetic. A small buffer stops numpy copying broadcast operands."""
     np.setbufsize(128)
     return function(item)
@@ -63,7 +63,7 @@ def each_in_order(function: Callable[[Any], Any], items: Sequence[Any], large: b
     _keep_freed_memory()
     with ONE_BLAS_THREAD:
         if not large or len(items) < 2:
-            return [_run(function, item) for item in items]
+            return [_configured(function, item) for item in items]
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         with ThreadPoolExecutor(min(cores, len(items), 8)) as pool:
-            return list(pool.map(partial(_run, function), items))
+            return list(pool.map(partial(_configured, function), items))
