@@ -44,7 +44,9 @@ def loop_best_plans(lower: Lower) -> None:
                 plans.complete(place, lower.vectors)
                 plans.rows += shelf.standing
                 copies.append((place, plans))
-    pools = {place: _Pool(s.nodes.rows, s.vectors.rows, s.witnesses.rows) for place, s in lower.shelves.items()}
+    pools = {
+        place: _Pool(s.nodes.rows, s.vectors.rows, s.witnesses.rows) for place, s in lower.shelves.items()
+    }
     _add_copies(lower, pools, copies)
 
 
@@ -83,7 +85,9 @@ def loop_dominated_plans(lower: Lower) -> None:
             rows = row_of[following]
             for leg in place.legs(action):
                 for row, node in enumerate(pools[leg.target].nodes[: shelves[leg.target].standing]):
-                    rows[:, leg.outcomes] = np.where(following[:, leg.outcomes] == node, row, rows[:, leg.outcomes])
+                    rows[:, leg.outcomes] = np.where(
+                        following[:, leg.outcomes] == node, row, rows[:, leg.outcomes]
+                    )
             copies.append((place, Continuation(action, own[members], rows)))
     _add_copies(lower, pools, copies)
 
@@ -102,7 +106,9 @@ def _add_copies(lower: Lower, pools: dict[Place, _Pool], copies: Copies) -> None
         for leg in place.legs(plans.action):
             following[:, leg.outcomes] = nodes[leg.target][plans.vectors[:, leg.outcomes]]
         added = lower.add_nodes(plans.action, following)
-        lower.shelf(place).add(vectors[place][plans.rows], added, plans.action, pools[place].witnesses[plans.rows])
+        lower.shelf(place).add(
+            vectors[place][plans.rows], added, plans.action, pools[place].witnesses[plans.rows]
+        )
     for place in dict.fromkeys(place for place, _ in copies):
         lower.prune(place)
     lower.back_up(lower.space.start, np.ones((1, 1)))
@@ -113,7 +119,9 @@ def _evaluated(lower: Lower, pools: dict[Place, _Pool], copies: Copies) -> dict[
     borders = np.cumsum([0] + [pool.vectors.size for pool in pools.values()])
 
     def by_place(values: np.ndarray) -> dict[Place, np.ndarray]:
-        return {p: values[start:stop].reshape(-1, p.size) for p, start, stop in zip(pools, borders, borders[1:])}
+        return {
+            p: values[start:stop].reshape(-1, p.size) for p, start, stop in zip(pools, borders, borders[1:])
+        }
 
     def step(values: np.ndarray) -> np.ndarray:
         later = np.zeros_like(values)

@@ -20,7 +20,9 @@ class _Graph:
         layer.tips.tidy()
         tips, mass, pairs = layer.tips, layer.discount * layer.tip_mass.rows, layer.tip_pair.rows
         self.budget, self.pair = budget, layer.pair.rows
-        self.constants = layer.pair_reward.rows + np.bincount(pairs, mass * tips.constant.rows, len(layer.pair_node))
+        self.constants = layer.pair_reward.rows + np.bincount(
+            pairs, mass * tips.constant.rows, len(layer.pair_node)
+        )
         self.matrix = csr_array(
             (tips.weight.rows * mass[tips.owner.rows], (pairs[tips.owner.rows], tips.node.rows)),
             shape=(len(self.constants), len(self.pair)),
@@ -91,7 +93,7 @@ def occupancy(layer: Layer, arriving: np.ndarray, shares: np.ndarray) -> np.ndar
     sources = layer.pair_node.rows[pairs][owners][positions]
     matrix = csr_array((flows, (nodes, sources)), shape=(len(arriving), len(arriving)))
     total, wave, reached, sweeps = arriving.copy(), arriving, -1, 0
-    while reached < (reached := np.count_nonzero(total)) or (sweeps < 24 and wave.sum() > 0.02):
+    while reached < (reached := int(np.count_nonzero(total))) or (sweeps < 24 and wave.sum() > 0.02):
         for _ in range(8):
             before, wave = wave, matrix @ wave
             total += wave

@@ -1,23 +1,22 @@
 """Raising the lower bound along simulated courses, which reach depths that the belief graph is slow to."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from .arrays import groups
 from .backup import best_vectors
 from .lower import Lower
 from .places import Place, push_cells
-from .refining import K
 
-MIX = K("MIX", 0.5)
-EPS = K("EPS", 0.05)
-FSVI = K("FSVI", 0.3)
-DEPTH = K("DEPTH", 0.03)
+# The share of steps that try any action set whose upper bound is anywhere near the best.
+WHIM = 0.05
 
 
 def explore(lower: Lower, courses: int, depth: int, rng: np.random.Generator, straying: bool = False) -> None:
     """Run `courses` from the start side by side, then back up the beliefs that they met, latest first."""
-    space, process = lower.space, lower.space.process
-    wave = {space.start: (np.ones((courses, 1)), rng.random(courses))}
+    space = lower.space
+    wave: dict[Place, tuple[np.ndarray, ...]] = {space.start: (np.ones((courses, 1)), rng.random(courses))}
     visits = []
     for _ in range(depth + 1):
         arriving: dict[Place, list[tuple[np.ndarray, np.ndarray]]] = {}
@@ -39,10 +38,10 @@ def explore(lower: Lower, courses: int, depth: int, rng: np.random.Generator, st
             draws = rng.random(len(beliefs))
             noisy = (
                 hopes
-                + gaps[:, None] * rng.gumbel(size=hopes.shape) * np.where(draws < EPS, 1.0, 0.02)[:, None]
+                + gaps[:, None] * rng.gumbel(size=hopes.shape) * np.where(draws < WHIM, 1.0, 0.02)[:, None]
             )
             actions = np.where(
-                draws < np.maximum(EPS, MIX * 2 * daring**2), noisy.argmax(axis=1), shelf.actions.rows[best]
+                draws < np.maximum(WHIM, daring**2), noisy.argmax(axis=1), shelf.actions.rows[best]
             )
             if straying:
                 actions = np.where(
@@ -61,7 +60,9 @@ def explore(lower: Lower, courses: int, depth: int, rng: np.random.Generator, st
         lower.back_up(place, beliefs)
 
 
-def _step(place: Place, action: int, beliefs: np.ndarray, rng: np.random.Generator):
+def _step(
+    place: Place, action: int, beliefs: np.ndarray, rng: np.random.Generator
+) -> Iterator[tuple[Place, np.ndarray, np.ndarray]]:
     """Draw an outcome for each belief. Yields each target, the beliefs that go there, and what they become."""
     legs = place.legs(action)
     moved = [leg.move.push(beliefs) for leg in legs]

@@ -105,9 +105,9 @@ class History:
             given, planned = self.rows[t][name], process.tables.inputs.at(name, t)
             if not math.isnan(planned) and not math.isclose(given, planned, rel_tol=1e-9):
                 labels = process.layout.variables[name].labels
-                given, planned = (labels[int(code)] if labels else f"{code:g}" for code in (given, planned))
+                told, made_for = (labels[int(code)] if labels else f"{code:g}" for code in (given, planned))
                 raise DataError(
-                    f"{self.place(t)}: the input {name} is {given}, but the plan was made for {planned}; solve "
+                    f"{self.place(t)}: the input {name} is {told}, but the plan was made for {made_for}; solve "
                     "again with this subject's inputs"
                 )
 

@@ -112,7 +112,7 @@ def _simplex(
     priced = np.vstack([columns.T, costs])
     tolerance = -1e-12 * costs.max()
     live = rows = np.arange(count)
-    for _ in range(PIVOTS(size)):
+    for _ in range(min(3 * size + 5, max(12, 1000 // size))):
         reduced = prices @ priced
         entering = reduced.argmin(axis=1)
         gain = reduced[rows, entering]
@@ -143,9 +143,3 @@ def _simplex(
         basis[rows[going], leaving[going]] = entering[going]
     final_basis[live], final_weights[live] = basis, weights
     return final_basis, final_weights
-
-
-def PIVOTS(size):
-    import os
-
-    return min(3 * size + 5, max(12, int(os.environ.get("PIV", 1000)) // size))

@@ -147,7 +147,7 @@ class Place:
         """All that can follow the pairs marked in `wanted`, beliefs x action sets. Call `cells` first."""
         for link in self.links.values():
             asked = wanted[:, link.action.rows]
-            sources = asked.any(axis=1).nonzero()[0]
+            sources = np.flatnonzero(asked.any(axis=1))
             if not len(sources):
                 continue
             if len(sources) < len(beliefs):
@@ -177,10 +177,10 @@ class Space:
         self.places: list[Place] = []
         self.links: list[Link] = []
         self._found: dict[tuple[int, int, int], Place] = {}
-        self._supports = covering_supports(process) if split else []
+        self._supports = covering_supports(process) if split else np.zeros((0, 0), bool)
         self.start = self.place(-1, 0)
         # Whether plans run so long that bounds move only by closing loops, and hardly by looking deeper.
-        self.patient = process.horizon is None and float(__import__("os").environ.get("PAT",0.99)) < process.discount < 1
+        self.patient = process.horizon is None and 0.99 < process.discount < 1
 
     def after(self, t: int) -> int:
         return 0 if self.process.horizon is None else t + 1
@@ -198,7 +198,7 @@ class Space:
             return [Leg(self.place(t, visible), move, likelihood, first + np.arange(len(likelihood)))]
         rows = Restricted.rows(move, source.support)
         possible = (likelihood > 0) & rows.any(axis=0)
-        classes = possible.any(axis=1).nonzero()[0]
+        classes = np.flatnonzero(possible.any(axis=1))
         fits = possible[classes].astype(np.float32) @ ~np.transpose(self._supports) == 0
         covers = np.where(fits.any(axis=1), fits.argmax(axis=1), -1)
         legs = []

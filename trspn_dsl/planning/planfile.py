@@ -239,7 +239,7 @@ class _Reader:
             cells / 2,
             f"{self.path}: its part '{name}' has {cells:,} numbers, of which half count",
         )
-        array = np.frombuffer(self._bytes(name), dtype).reshape(shape)
+        array: np.ndarray = np.frombuffer(self._bytes(name), dtype).reshape(shape)
         _expect(
             bool((np.abs(array) < 1e300 if below is None else (array >= 0) & (array < below)).all()), name
         )

@@ -5,7 +5,7 @@ the sum, weighed by flow, of three kinds of slack: action sets not yet looked in
 interpolated, and nodes where the lower bound lacks a backup. A pass mends each one that passes a threshold.
 """
 
-import os
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -16,12 +16,12 @@ from .lower import Lower
 from .places import Place, push_cells
 from .upper import Layer, Upper
 
-K = lambda name, default: float(os.environ.get(name, default))
-SHARPNESS = K("SHARP", 30)
-DOUBT = K("DOUBT", 0.01)
-TRIES = int(K("TRIES", 3))
-NORM = K("NORM", 1)
-REVIEW = K("REVIEW", 1)
+# How strongly flow prefers the action set with the best upper bound to those close behind it.
+SHARPNESS = 30
+# The share of a tip's gap that is put down to interpolation, even where the lower bound shows no error.
+DOUBT = 0.01
+# How often a node may turn to another action set in one pass, as each favourite's bound falls.
+TRIES = 3
 
 
 class Pass:
@@ -35,7 +35,7 @@ class Pass:
         upper, horizon = self.upper, self.space.process.horizon
         layer, nodes, flows = upper.layer(-1), np.zeros(1, np.intp), np.ones(1)
         layer.lower.rows[0] = self.lower.bound
-        visits = []
+        visits: list[tuple[Layer, np.ndarray]] = []
         while len(nodes) and len(visits) < (horizon or 500) + 1:
             gaps = layer.upper.rows[nodes] - layer.lower.rows[nodes]
             busy = largest(flows * gaps, self.threshold, 8 * self.most)
@@ -88,21 +88,21 @@ class Pass:
 
     def _shares(self, layer: Layer, nodes: np.ndarray | slice) -> np.ndarray:
         promise = self._promise(layer, nodes)
-        return promise / promise.sum(axis=1, keepdims=True) ** NORM
+        return promise / promise.sum(axis=1, keepdims=True)
 
     def _advance(self, layer: Layer, nodes: np.ndarray, flows: np.ndarray, busy: np.ndarray) -> np.ndarray:
         """Work on these nodes, and return the flow that they send to each node of the next layer."""
         following = layer.following
         reviewed = [(np.zeros(0, np.intp), np.zeros(0))]
         fresh = 0
-        for attempt in range(TRIES):
+        for _ in range(TRIES):
             self._expand(layer, nodes[busy], flows[busy])
             if fresh == len(layer.tip_pair):
                 break
             tips, tip_flows = self._tip_flows(layer, nodes[busy], flows[busy])
             gaps = layer.tips.values(tips, following.upper.rows) - layer.tip_lower.rows[tips]
             gaps[layer.tip_is_node.rows[tips] | (tips < fresh)] = 0
-            tips = tips[largest(tip_flows * gaps, REVIEW * self.threshold, 8 * self.most)]
+            tips = tips[largest(tip_flows * gaps, self.threshold, 8 * self.most)]
             fresh = len(layer.tip_pair)
             if len(tips):
                 reviewed.append((tips, self._review(layer, tips)))
@@ -180,7 +180,7 @@ class Pass:
         self.added += len(pairs)
         self.budget.count(70, 60 * len(mass))
 
-    def _by_target(self, layer: Layer, tips: np.ndarray):
+    def _by_target(self, layer: Layer, tips: np.ndarray) -> Iterator[tuple[Place, np.ndarray, np.ndarray]]:
         """The tips that lead to each place, as positions in `tips`, and their beliefs."""
         by_target: dict[Place, list] = {}
         for number, members in groups(layer.tip_link.rows[tips]):
@@ -216,9 +216,7 @@ class Pass:
                 nodes = points.nodes.rows[rows]
                 values = constants + (weights * following.upper.rows[nodes]).sum(axis=1)
                 hoped = constants + (weights * following.lower.rows[nodes]).sum(axis=1)
-                values = np.where(
-                    layer.tips.count.rows[own] == 0, values + (hoped - values) * K("HOPE", 0.5), values
-                )
+                values = np.where(layer.tips.count.rows[own] == 0, values + (hoped - values) * 0.5, values)
                 better = values < layer.tips.values(own, following.upper.rows)
                 layer.tips.set(own[better], constants[better], nodes[better], weights[better])
             error = layer.tips.values(own, following.lower.rows) - lower

@@ -16,12 +16,13 @@ from .lower import Lower
 from .places import Space
 from .planes import sharpen_planes
 from .progress import Report
-from .refining import K, Pass
+from .refining import Pass
 from .upper import Upper
 
 # A round adds about this share to all the work of its kind so far.
-GROWTH = K("GROWTH", 0.2)
-SHARE = K("SHARE", 0.15)
+GROWTH = 0.2
+# Each kind of work keeps about this share of the effort, however little it has lately gained.
+SHARE = 0.15
 GAP = 1e-3
 
 
@@ -76,10 +77,9 @@ class Search:
         self.upper = Upper(space)
         self.rng = np.random.default_rng(0)
         self.threshold = np.inf
-        self.courses = int(K('C0',8))
-        self.depth = int(K('D0',12))
-        self.batch = K('B0',64)
-        self.log = None
+        self.courses = 8
+        self.depth = 12
+        self.batch = 64
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -97,7 +97,6 @@ class Search:
             sharpen_planes(self.space, 1e-3 * self.scale)
             works += [self._close_cycles] * (process.discount < 1)
         spent, rates = np.zeros(len(works)), np.zeros(len(works))
-        self.spent = spent
         while self.width > self.target.at(*self.bounds):
             shares = SHARE + rates / max(rates.sum(), 1e-300)
             shares[2:] -= 0.8 * SHARE
@@ -108,8 +107,6 @@ class Search:
             effort = self.budget.effort - effort + 1e-4
             spent[k] += effort
             rates[k] = 0.5 * rates[k] + (width - self.width) / width / effort
-            if self.log:
-                self.log(self, k, effort)
             self._report(report)
             self.budget.check()
             if 1.5 * (self.lower.bytes + self.upper.bytes) > self.budget.memory:
@@ -130,22 +127,21 @@ class Search:
         effort, overhead = self.budget.effort, self.budget.overhead
         process = self.space.process
         explore(self.lower, self.courses, process.horizon or self.depth, self.rng)
-        self.depth = int(min(1.5 * self.depth, np.log(K("DEPTH", 0.03)) / np.log(np.clip(process.discount, 0.3, 0.97))))
+        self.depth = int(min(1.5 * self.depth, np.log(0.03) / np.log(np.clip(process.discount, 0.3, 0.97))))
         effort, overhead = self.budget.effort - effort, self.budget.overhead - overhead
-        if effort < allowance / 2 or effort < K("EB", 1.3) * overhead:
+        if effort < allowance / 2 or effort < 1.3 * overhead:
             self.courses = min(2 * self.courses, 256)
 
     def _refine(self, allowance: float) -> None:
         effort, overhead = self.budget.effort, self.budget.overhead
         wanted = self.batch + GROWTH * self.upper.pairs
-        self.threshold = min(self.threshold, self.width / K("START", 200))
+        self.threshold = min(self.threshold, self.width / 200)
         work = Pass(self.upper, self.lower, self.threshold, int(wanted))
         work.run(self.width / 100)
         effort, overhead = self.budget.effort - effort, self.budget.overhead - overhead
-        if effort < K("RB", 1.5) * overhead:
-            self.depth = int(K('D0',12))
-        self.batch = min(2 * self.batch, 4096)
-        self.threshold *= np.clip((work.added / (2 * wanted)) ** K("POW", 0.5), K("LO", 0.1), 1.5)
+        if effort < 1.5 * overhead:
+            self.batch = min(2 * self.batch, 4096)
+        self.threshold *= np.clip((work.added / (2 * wanted)) ** 0.5, 0.1, 1.5)
 
     def _close_cycles(self, allowance: float) -> None:
         if self.space.patient:

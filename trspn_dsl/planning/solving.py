@@ -36,8 +36,8 @@ def solve(
     network = bound.network
     process = open_process(bound, inputs, weights)
     cells = ((network.horizon or 0) + 1) * process.state_count
-    what = f"{network.source.file}: the values of {process.state_count:,} states in every slice would take {cells:,} numbers"
-    network.limits.require("table_cells", cells, what)
+    what = f"the values of {process.state_count:,} states in every slice would take {cells:,} numbers"
+    network.limits.require("table_cells", cells, f"{network.source.file}: {what}")
     require_support(bound, process)
     with reporting(progress, network.name, budget.seconds) as report:
         found = _solve(process, target, budget, report)

@@ -104,7 +104,7 @@ class _Point:
 
 
 def plan_tree(plan: Plan, depth: int) -> Node:
-    if isinstance(depth, bool) or not isinstance(depth, Integral) or not 1 <= depth:
+    if isinstance(depth, bool) or not isinstance(depth, Integral) or not depth >= 1:
         raise Error(f"depth must be a whole number, 1 or more, not {depth!r}")
     depth = min(depth, depth if plan.process.horizon is None else plan.process.horizon)
     if depth > DEPTH:

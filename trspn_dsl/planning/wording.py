@@ -43,7 +43,7 @@ def describe(rows: np.ndarray, others: np.ndarray, labels: Mapping[str, Sequence
         uncovered &= ~_inside(rows, box).all(axis=1)
         boxes.append(
             {
-                name: tuple(labels[name][i] for i in np.flatnonzero(allowed))
+                name: tuple(labels[name][i] for i in np.flatnonzero(allowed).tolist())
                 for name, allowed in zip(names, box)
                 if not allowed.all()
             }
