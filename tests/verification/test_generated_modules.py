@@ -14,7 +14,7 @@ from trspn_dsl.verification.compiling import compile_targets, module_file
 
 ROOT = Path(__file__).parents[2]
 SPECS = sorted(path.stem for path in (ROOT / "specs").glob("*.dbn"))
-REGENERATE = "run: for spec in specs/*.dbn; do trspnc compile $spec; done"
+REGENERATE = "run: make generated"
 
 USE = """
 import importlib, importlib.util, json, sys
