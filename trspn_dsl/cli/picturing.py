@@ -94,7 +94,9 @@ def report(
     time_limit: Annotated[
         float | None,
         Option(
-            "--time-limit", metavar="SECONDS", help="For intervals, and for the worth of tests (default: 5)."
+            "--time-limit",
+            metavar="SECONDS",
+            help="For each slow analysis (default: 30; for the worth of tests, 2).",
         ),
     ] = None,
     set: options.Set = None,
@@ -107,7 +109,7 @@ def report(
     json: options.Json = False,
 ) -> None:
     """Write one page, which works offline, on a model and on its fit and its plan."""
-    from ..report.page import TIME_LIMIT, planned_model, write_report
+    from ..report.page import planned_model, write_report
     from .tables import open_data
 
     protect_inputs(output, spec, params, data, plan)
@@ -115,9 +117,8 @@ def report(
     opened = _open_plan(plan, limit) if plan else None
     bound = planned_model(model, opened) if opened else model
     records = open_data(bound, data, id, time, step, origin) if data else None
-    seconds = TIME_LIMIT if time_limit is None else time_limit
     write_report(
-        bound, output, records, opened, subject=subject, depth=depth, time_limit=seconds, seed=seed or 0
+        bound, output, records, opened, subject=subject, depth=depth, time_limit=time_limit, seed=seed or 0
     )
     say(f"wrote {output}")
     if json:

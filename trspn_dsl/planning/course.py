@@ -1,13 +1,19 @@
 """A cohort's course under a plan."""
 
+from collections import Counter
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..inference.noise import Fresh
 from ..inference.posteriors import frame
-from ..inference.settings import whole_number
+from ..inference.settings import generator, whole_number
+from .choosers import PlanChooser
+from .rollouts import simulate
+from .strategies import completed, scheduled
 from .walking import plan_slices
+from .wording import action_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,6 +21,7 @@ if TYPE_CHECKING:
     from .plan import Plan
 
 ENDLESS_SLICES = 30
+PATHWAY_RUNS, PATHWAY_SLICES, ENDLESS_PATHWAY_SLICES = 10_000, 48, 5
 
 
 def course(plan: "Plan", slices: int | None = None) -> "pd.DataFrame":
@@ -39,3 +46,15 @@ def course(plan: "Plan", slices: int | None = None) -> "pd.DataFrame":
     index = pd.Index(times, name="t")
     arrays = {name: np.array(rows).T for name, rows in shares.items()}
     return frame(plan.model.network, arrays, index) if arrays else pd.DataFrame(index=index)
+
+
+def pathways(plan: "Plan", seed: int = 0) -> dict[tuple[str, ...], float]:
+    """The share of a simulated cohort that gets each sequence of action sets, the commonest first."""
+    network = plan.model.network
+    slices = min(ENDLESS_PATHWAY_SLICES if network.horizon is None else network.horizon, PATHWAY_SLICES)
+    settings = completed(network, scheduled(network, None, plan.inputs))
+    chooser, noise = PlanChooser(plan, PATHWAY_RUNS), Fresh(generator(seed), (PATHWAY_RUNS,))
+    cohort = islice(simulate(plan.model, settings, chooser, (), slices, noise), slices)
+    counts = Counter(zip(*(chooser.actions.tolist() for _ in cohort)))
+    words = {action: action_text(plan.process.actions[action]) for action in set().union(*counts)}
+    return {tuple(map(words.__getitem__, path)): count / PATHWAY_RUNS for path, count in counts.most_common()}

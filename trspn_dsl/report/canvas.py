@@ -6,6 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..extras import need
@@ -26,9 +27,21 @@ def plain(text: object, length: int = 28) -> str:
     return shortened(text, length).replace("\n", " ").replace("$", r"\$")
 
 
+def new_figure(size: tuple[float, float], **options: Any) -> Figure:
+    """A notebook shows figures only once pyplot has been used, so this one knows how to show itself."""
+    figure = need("matplotlib.figure", "report").Figure(size, **options)
+    figure._repr_png_ = partial(_png, figure)
+    return figure
+
+
+def _png(figure: Figure) -> bytes:
+    figure.savefig(file := io.BytesIO(), format="png")
+    return file.getvalue()
+
+
 def panels(heights: Sequence[float], width: float = WIDTH) -> tuple[Figure, list[Axes]]:
     """A column of axes that share their horizontal scale."""
-    figure = need("matplotlib.figure", "report").Figure((width, sum(heights)), layout="constrained")
+    figure = new_figure((width, sum(heights)), layout="constrained")
     column = list(figure.subplots(len(heights), 1, sharex=True, squeeze=False, height_ratios=heights)[:, 0])
     for axes in column:
         axes.spines[["top", "right"]].set_visible(False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -93,10 +94,9 @@ def plotted(figure: Figure) -> Markup:
 def graphed(drawing: Drawing, kind: str = "graph") -> Markup:
     """It shrinks to fit a narrow screen only while its text stays legible, and then scrolls."""
     svg = drawing.svg()
-    points = int(svg.split('width="', 1)[1].split("pt", 1)[0])
-    return part(
-        "picture", Markup(svg.replace("<svg", f'<svg style="--least:{0.72 * points:.0f}px"', 1)), kind
-    )
+    width, height = re.findall(r'(\d+)pt"', svg[: svg.index(">")])
+    sized = f'<svg style="--width:{width}pt;--height:{height}pt"'
+    return part("picture", Markup(svg.replace("<svg", sized, 1)), kind)
 
 
 def unless_refused(title: str, make: Callable[[], Iterable[Card]]) -> list[Card]:

@@ -1,8 +1,11 @@
 """Graphviz's DOT language, and pictures of it from the Graphviz that pygraphviz bundles."""
 
+import os
 import re
 import threading
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -47,6 +50,19 @@ def _attributes(attributes: dict[str, Any]) -> str:
     return f"[{', '.join(pairs)}]"
 
 
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """The font library inside Graphviz writes to standard error about system settings newer than itself."""
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
 @dataclass
 class Drawing:
     """A graph being written. Node names are the drawing's own; users' text goes only into attributes."""
@@ -78,7 +94,7 @@ class Drawing:
         if format == "dot":
             return self.dot().encode()
         graphviz = need("pygraphviz", "report")
-        with _GRAPHVIZ:
+        with _GRAPHVIZ, _hushed():
             graph = graphviz.AGraph(string=self.dot())
             if format == "png":
                 graph.graph_attr.update(dpi=PNG_DPI, size=f"{_PNG_PIXELS / PNG_DPI:.1f}")

@@ -95,17 +95,17 @@ def fit_section(bound: Bound, data: Records | None, time_limit: float) -> Sectio
             groups,
         )
     fit = fit_as_given(bound, data)
-    began = time.perf_counter()
+    began = time.process_time()
     fit.task.point(fit.theta)
-    errors = (time.perf_counter() - began) * fit.free_parameters <= time_limit
+    errors = (time.process_time() - began) * fit.free_parameters <= time_limit
     try:
         summary = fit.summary(errors)
     except LimitError:
         summary, errors = fit.summary(False), False
-    meaning = "Each has a 95% interval, and the number of rows that stand behind it."
+    meaning = "Each with its 95% interval, unless it lies at the end of its range, and the rows behind it."
     if not errors:
         meaning = (
-            "Their intervals take a pass over the data for each number; a longer --time-limit allows that."
+            "Intervals are left out: they take a pass over the data for each number. Raise --time-limit."
         )
     groups.append(Group("Estimates", meaning, list(estimate_cards(summary.table))))
     return Section("fit", "The fit", intro, fit_figures(fit), groups, warnings=summary.notes)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..extras import need
 from ..network.bound import Bound
 from . import palette as colour
-from .canvas import TEXT, panel, plain
+from .canvas import TEXT, new_figure, panel, plain
 from .dot import PNG_DPI, Drawing
 from .network_drawing import network_graph
 from .rspn_drawing import rspn_graph
@@ -36,7 +36,7 @@ def plot_table(model: Bound, variable: str, t: int | None = None) -> Figure:
 def drawn(drawing: Drawing) -> Figure:
     image = need("matplotlib.image", "report").imread(io.BytesIO(drawing.render("png")), format="png")
     size = image.shape[1] / PNG_DPI, image.shape[0] / PNG_DPI
-    figure = need("matplotlib.figure", "report").Figure(size, dpi=PNG_DPI)
+    figure = new_figure(size, dpi=PNG_DPI)
     axes = figure.add_axes((0, 0, 1, 1))
     axes.imshow(image)
     axes.set_axis_off()

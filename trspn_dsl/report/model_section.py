@@ -1,5 +1,6 @@
 """What a report says about the model itself: its network, its tables, its checks and its size."""
 
+import math
 import textwrap
 from collections.abc import Iterator
 from functools import partial
@@ -12,7 +13,7 @@ from .cards import Card, Group, Section, graphed, part, unless_refused
 from .dot import shortened
 from .network_drawing import network_graph
 from .rspn_drawing import rspn_graph
-from .tables import obstacle, reward_table, rule_table, shown_times
+from .tables import PLAIN_ROWS, obstacle, reward_table, rule_table, shown_times
 
 # Past these numbers of rules, the tables start folded, and the later ones are left out.
 _OPEN_TABLES, _MOST_TABLES = 20, 300
@@ -57,7 +58,7 @@ def model_section(bound: Bound, seed: int) -> Section:
     tables = [
         card
         for node in nodes[:_MOST_TABLES]
-        for card in unless_refused(_title(node), partial(_table_cards, bound, node, folded))
+        for card in unless_refused(_title(network, node), partial(_table_cards, bound, node, folded))
     ]
     intro = "Each row gives the chances, or the reward, for one combination of what the variable depends on."
     intro += f" These are the first {_MOST_TABLES} of {len(nodes):,} tables." * (len(nodes) > _MOST_TABLES)
@@ -107,9 +108,11 @@ def _values(variable: Variable) -> str:
     return ", ".join(labels[:24]) + f" and {len(labels) - 24:,} more" * (len(labels) > 24)
 
 
-def _title(node: Rule | Reward) -> str:
+def _title(network: Network, node: Rule | Reward) -> str:
     if isinstance(node, Reward):
-        return f"{node.name}: {'' if node.timing == 'slice' else node.timing + ' '}reward"
+        terms = [reward for reward in network.rewards if reward.name == node.name]
+        which = f", {terms.index(node) + 1} of {len(terms)}" * (len(terms) > 1)
+        return f"{node.name}: {'' if node.timing == 'slice' else node.timing + ' '}reward{which}"
     return ", ".join(node.children) + " at the start" * node.initial
 
 
@@ -119,18 +122,21 @@ def _quoted(network: Network, first: int, last: int) -> str:
 
 
 def _table_cards(bound: Bound, node: Rule | Reward, folded: bool) -> Iterator[Card]:
-    network = bound.network
-    if reason := obstacle(bound, node):
+    network, title, reason = bound.network, _title(bound.network, node), obstacle(bound, node)
+    if not reason and isinstance(node, Reward) and len(node.cases) == 1 and network.source.format == "dbn":
+        rows = math.prod(len(network.domain(parent.variable)) for parent in node.parents)
+        reason = f"this says in brief what would take {rows:,} rows" * (rows > 2 * PLAIN_ROWS)
+    if reason:
         text = _quoted(
             network, node.span.line, max(s.end_line for s in (node.span, *(c.span for c in node.cases)))
         )
-        yield Card(_title(node), part("source", text), f"There is no table, since {reason}.", folded=folded)
+        yield Card(title, part("source", text), f"There is no table, since {reason}.", folded=folded)
         return
     for t in shown_times(network, node):
         table = reward_table(bound, node, t) if isinstance(node, Reward) else rule_table(bound, node.key, t)
         when = f", in slice {t}" * network.reads_time(node)
         yield Card(
-            _title(node) + when,
+            title + when,
             part("heat_map", table),
             table.note.removeprefix(f"In slice {t}."),
             folded=folded,

@@ -1,23 +1,40 @@
 """The two-slice network: a row for each variable and reward, and a column for each slice."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..network.bound import Bound
 from ..network.expressions import Parent
 from ..network.ir import Network
 from . import palette as colour
 from .dot import Drawing, shortened, text_width
+from .routing import TIP, arrow, lanes, position
 
-_ROW, _HEIGHT, _TIP = 36, 23, 6
-# With more synchronic arcs than this, they are drawn thinner, and only in the later slice.
-_CROWD = 30
+
+class _Spacing(NamedTuple):
+    """In points: from row to row, a node's height, from lane to lane, a corner's radius, and the text."""
+
+    row: float
+    height: float
+    lane: float
+    radius: float
+    font: float
+
+
+_ROOMY, _TIGHT = _Spacing(36, 23, 11, 9, 12), _Spacing(19, 15, 6, 4, 11)
+# With more rows than this, the spacing is tight and synchronic arcs are drawn only in the later slice.
+_CROWD = 24
+_LANE_COLOURS = (colour.MUTED, colour.GREEN, colour.PURPLE, colour.INK, "#b0417a")
 
 _NODES: dict[str, dict[str, Any]] = {
     "input": {"shape": "box", "style": "filled", "fillcolor": colour.PALE_PURPLE, "color": colour.PURPLE},
-    "hidden": {"shape": "box", "style": "rounded,dashed,filled", "fillcolor": "white", "color": colour.INK},
+    "hidden": {
+        "shape": "box",
+        "style": "rounded,dashed,filled",
+        "fillcolor": colour.WASH,
+        "color": colour.MUTED,
+    },
     "observed": {
         "shape": "box",
         "style": "rounded,filled",
@@ -39,8 +56,6 @@ _ARCS: dict[str, dict[str, Any]] = {
 }
 _MEANINGS = {"synchronic": "same slice", "temporal": "next slice", "reveals": "reveals"}
 
-Point = tuple[float, float]
-
 
 @dataclass(frozen=True)
 class _Row:
@@ -49,49 +64,96 @@ class _Row:
     both: bool = True
 
 
+class _Arc(NamedTuple):
+    tail: int
+    head: int
+    kind: str
+
+    @property
+    def style(self) -> dict[str, Any]:
+        return {"class_": f"{self.kind} row{self.tail} row{self.head}", **_ARCS[self.kind]}
+
+
 def network_graph(bound: Bound) -> Drawing:
     """The drawing has `.save(path)` for DOT, SVG and PNG, and shows itself in a notebook."""
-    network = bound.network
-    rows = _rows(network)
+    rows = _rows(bound.network)
+    arcs = sorted(set(_arcs(bound.network, rows)))
+    spacing = _TIGHT if len(rows) > _CROWD else _ROOMY
     labels = [shortened(row.name, 28) for row in rows]
-    width = max(
-        64,
-        *(text_width(label, 12) * (1.3 if r.role == "reward" else 1) + 18 for label, r in zip(labels, rows)),
+    widths = (
+        text_width(label, spacing.font) * (1.3 if row.role == "reward" else 1)
+        for label, row in zip(labels, rows)
     )
-    arcs = sorted(set(_arcs(network, rows)))
-    reach = max([abs(tail - head) for tail, head, kind in arcs if kind != "synchronic"], default=0)
-    right = width + min(80 + 5 * reach, 150)
+    width = max(50, *widths) + 14
+    crossing = [arc for arc in arcs if arc.kind != "synchronic"]
+    between = lanes(((a.tail, a.kind), a.tail, a.head) for a in crossing if a.tail != a.head)
+    right = width + max(46 + spacing.lane * max(between.values(), default=0), 2.5 * spacing.row)
 
-    crowded = sum(kind == "synchronic" for *_, kind in arcs) > _CROWD
     drawing = Drawing("nop2")
     drawing.defaults("graph", outputorder="edgesfirst")
-    drawing.defaults("node", fixedsize="shape", width=_inches(width), height=_inches(_HEIGHT))
-    drawing.defaults("edge", arrowsize=_TIP / 10)
+    size = {"width": _inches(width), "height": _inches(spacing.height), "fontsize": spacing.font}
+    drawing.defaults("node", fixedsize="shape", **size)
+    drawing.defaults("edge", arrowsize=TIP / 10)
     for x, title in ((0, "slice t − 1"), (right, "slice t")):
-        drawing.node(f"title{x > 0:d}", label=title, shape="plain", fontcolor=colour.MUTED, pos=_pos((x, 30)))
+        place = position((x, spacing.height + 6))
+        drawing.node(f"title{x > 0:d}", label=title, shape="plain", fontcolor=colour.MUTED, pos=place)
     for index, (row, label) in enumerate(zip(rows, labels)):
         for column in (0, 1) if row.both else (1,):
-            place = _pos((column * right, -index * _ROW))
+            place = position((column * right, -index * spacing.row))
             drawing.node(
                 f"n{index}_{column}", label=label, pos=place, class_=f"row{index}", **_NODES[row.role]
             )
-    for tail, head, kind in arcs:
-        start, end = -tail * _ROW, -head * _ROW
-        style = {"class_": f"{kind} row{tail} row{head}", **_ARCS[kind]}
-        if kind != "synchronic":
-            lift = -5 * (kind == "reveals")
-            curve = _across((width / 2, start), (right - width / 2, end + lift))
-            drawing.edge(f"n{tail}_0", f"n{head}_1", pos=curve, **style)
-            continue
-        style |= {"penwidth": 0.6} if crowded else {}
-        drawing.edge(f"n{tail}_1", f"n{head}_1", pos=_around(right, width / 2, start, end), **style)
-        if rows[head].both and not crowded:
-            faded = {**style, "color": colour.FAINT}
-            drawing.edge(f"n{tail}_0", f"n{head}_0", pos=_around(0, -width / 2, start, end), **faded)
-    _legend(
-        drawing, {row.role for row in rows}, {kind for *_, kind in arcs}, right / 2, -len(rows) * _ROW - 8
-    )
+    _draw_crossing(drawing, crossing, between, spacing, width / 2, right - width / 2)
+    within = [arc for arc in arcs if arc.kind == "synchronic"]
+    _draw_within(drawing, within, spacing, right, width / 2)
+    if spacing is _ROOMY:
+        _draw_within(drawing, [arc for arc in within if rows[arc.head].both], spacing, 0, -width / 2)
+    roles, kinds = {row.role for row in rows}, {arc.kind for arc in arcs}
+    _legend(drawing, roles, kinds, right / 2, -len(rows) * spacing.row - 10)
     return drawing
+
+
+def _draw_crossing(
+    drawing: Drawing, arcs: list[_Arc], lane_of: dict, spacing: _Spacing, left: float, right: float
+) -> None:
+    """Arcs leave a row below its middle and arrive above it, so that the two never share a line."""
+    shift, first = (
+        spacing.height / 4,
+        (left + right - spacing.lane * max(lane_of.values(), default=0)) / 2 - 4,
+    )
+    for arc in arcs:
+        start, end = -arc.tail * spacing.row - shift, -arc.head * spacing.row + shift
+        if arc.kind == "reveals":
+            start, end = start + shift, end - 1.5 * shift
+        way = [(left, end), (right, end)]
+        if arc.tail != arc.head:
+            x = first + spacing.lane * lane_of[arc.tail, arc.kind]
+            way = [(left, start), (x, start), (x, end), (right, end)]
+        drawing.edge(f"n{arc.tail}_0", f"n{arc.head}_1", pos=arrow(*way, radius=spacing.radius), **arc.style)
+
+
+def _draw_within(drawing: Drawing, arcs: list[_Arc], spacing: _Spacing, middle: float, side: float) -> None:
+    """Straight to a neighbour if there is room, and otherwise by a lane on the column's outer `side`."""
+    column = int(side > 0)
+    around = [arc for arc in arcs if abs(arc.tail - arc.head) > 1 or spacing is _TIGHT]
+    lane_of = lanes((arc.tail, arc.tail, arc.head) for arc in around)
+    tails, heads = {arc.tail for arc in around}, {arc.head for arc in around}
+    # Branches into one row share a line, on which each nearer lane's colour covers the farther ones'.
+    for arc in sorted(arcs, key=lambda arc: -lane_of.get(arc.tail, 0)):
+        start, end, style = -arc.tail * spacing.row, -arc.head * spacing.row, arc.style
+        if abs(arc.tail - arc.head) == 1 and spacing is _ROOMY:
+            inset = (arc.head - arc.tail) * spacing.height / 2
+            way = [(middle, start - inset), (middle, end + inset)]
+        else:
+            start -= (arc.tail in heads) * spacing.height / 4
+            end += (arc.head in tails) * spacing.height / 4
+            lane, edge = lane_of[arc.tail], middle + side
+            x = edge + (2 * column - 1) * (TIP + 2 * spacing.radius + spacing.lane * lane)
+            way = [(edge, start), (x, start), (x, end), (edge, end)]
+            style |= {"color": _LANE_COLOURS[lane % len(_LANE_COLOURS)]} if spacing is _TIGHT else {}
+        style |= {} if column else {"color": colour.FAINT}
+        ends = f"n{arc.tail}_{column}", f"n{arc.head}_{column}"
+        drawing.edge(*ends, pos=arrow(*way, radius=spacing.radius), **style)
 
 
 def _rows(network: Network) -> list[_Row]:
@@ -104,11 +166,11 @@ def _rows(network: Network) -> list[_Row]:
     ]
 
 
-def _arcs(network: Network, rows: list[_Row]) -> Iterator[tuple[int, int, str]]:
-    index = {(row.name, row.role == "reward"): position for position, row in enumerate(rows)}
+def _arcs(network: Network, rows: list[_Row]) -> Iterator[_Arc]:
+    index = {(row.name, row.role == "reward"): at for at, row in enumerate(rows)}
 
-    def arc(parent: Parent, head: int) -> tuple[int, int, str]:
-        return index[parent.variable, False], head, "synchronic" if parent.lag == "now" else "temporal"
+    def arc(parent: Parent, head: int) -> _Arc:
+        return _Arc(index[parent.variable, False], head, "synchronic" if parent.lag == "now" else "temporal")
 
     for rule in network.later:
         yield from (arc(parent, index[child, False]) for child in rule.children for parent in rule.parents)
@@ -116,7 +178,7 @@ def _arcs(network: Network, rows: list[_Row]) -> Iterator[tuple[int, int, str]]:
         yield from (arc(parent, index[reward.name, True]) for parent in reward.parents)
     for reveal in network.reveals:
         yield from (
-            (index[p.variable, False], index[reveal.variable, False], "reveals") for p in reveal.parents
+            _Arc(index[p.variable, False], index[reveal.variable, False], "reveals") for p in reveal.parents
         )
 
 
@@ -124,44 +186,17 @@ def _inches(points: float) -> float:
     return round(points / 72, 3)
 
 
-def _pos(*points: Point) -> str:
-    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-
-
-def _spline(tip: Point, *points: Point) -> str:
-    return f"e,{_pos(tip, *points)}"
-
-
-def _across(start: Point, tip: Point) -> str:
-    middle = (start[0] + tip[0]) / 2
-    pull = (tip[0] - start[0]) * 0.15
-    return _spline(
-        tip, start, (middle - pull, start[1]), (middle + pull, tip[1]), (tip[0] - _TIP - 1, tip[1])
-    )
-
-
-def _around(x: float, side: float, start: float, end: float) -> str:
-    """Straight to a neighbour; otherwise a bow on the column's outer side, wider for a longer arc."""
-    down = math.copysign(1, start - end)
-    if abs(start - end) == _ROW:
-        top, tip = (x, start - down * _HEIGHT / 2), (x, end + down * _HEIGHT / 2)
-        base = (x, tip[1] + down * _TIP)
-        return _spline(tip, top, top, base, base)
-    edge, outward = x + side, math.copysign(1, side)
-    bow = edge + outward * (8 + 15 * min(abs(start - end) / _ROW, 80) ** 0.7)
-    return _spline((edge, end), (edge, start), (bow, start), (bow, end), (edge + outward * (_TIP + 1), end))
-
-
 def _legend(drawing: Drawing, roles: set[str], kinds: set[str], middle: float, y: float) -> None:
     small = {"fontsize": 10, "width": _inches(60), "height": _inches(18), "class_": "legend"}
     present = [role for role in _NODES if role in roles]
-    for position, role in enumerate(present):
-        x = middle + 68 * (position - (len(present) - 1) / 2)
-        drawing.node(f"key_{role}", label=role, pos=_pos((x, y)), **small, **_NODES[role])
+    for at, role in enumerate(present):
+        x = middle + 68 * (at - (len(present) - 1) / 2)
+        drawing.node(f"key_{role}", label=role, pos=position((x, y)), **small, **_NODES[role])
     present = [kind for kind in _ARCS if kind in kinds]
-    for position, kind in enumerate(present):
-        x = middle + 100 * (position - (len(present) - 1) / 2)
-        drawing.node(f"key_{kind}", label=_MEANINGS[kind], shape="plain", pos=_pos((x + 16, y - 24)), **small)
-        start, base, tip = ((x + offset, y - 24) for offset in (-44, -16 - _TIP, -16))
-        curve = _spline(tip, start, start, base, base)
+    for at, kind in enumerate(present):
+        x = middle + 100 * (at - (len(present) - 1) / 2)
+        drawing.node(
+            f"key_{kind}", label=_MEANINGS[kind], shape="plain", pos=position((x + 16, y - 24)), **small
+        )
+        curve = arrow((x - 44, y - 24), (x - 16, y - 24))
         drawing.edge(f"key_{kind}", f"key_{kind}", pos=curve, class_="legend", **_ARCS[kind])

@@ -22,7 +22,8 @@ from .model_section import description, model_section
 if TYPE_CHECKING:
     from ..planning.plan import Plan
 
-TIME_LIMIT = 5.0
+# Seconds, unless a time limit is given. A search that is cut short still has true bounds, so it gets fewer.
+FOR_ANALYSIS, FOR_SEARCH = 30.0, 2.0
 
 
 def write_report(
@@ -38,33 +39,33 @@ def report_html(
     plan: Plan | None = None,
     subject: object = None,
     depth: int | None = None,
-    time_limit: float = TIME_LIMIT,
+    time_limit: float | None = None,
     seed: int = 0,
 ) -> str:
     """The page holds no subject's rows or identifier, except those of `subject`.
 
-    `depth` is that of the plan's tree. `time_limit` is about how many seconds may go to the estimates'
-    intervals, and to solving again for the worth of the tests.
+    `depth` is that of the plan's tree. `time_limit` is about how many seconds may go to each of: the
+    estimates' intervals and the tornado plot (30 by default), and solving again for the worth of tests (2).
     """
     for library in ("matplotlib", "pygraphviz"):
         need(library, "report")
     if subject is not None and data is None:
         raise Error("a subject's timeline needs the data; give it with --data (in Python, data=)")
-    if not isinstance(time_limit, Real) or not 0 < float(time_limit) < np.inf:
+    if time_limit is not None and not (isinstance(time_limit, Real) and 0 < float(time_limit) < np.inf):
         raise Error(f"the time limit must be a positive number of seconds, not {time_limit!r}")
     sections: list[Section | None] = []
     if plan is not None:
         from .plan_section import plan_section
 
         model = planned_model(model, plan)
-        sections.append(plan_section(plan, depth, time_limit))
+        sections.append(plan_section(plan, depth, time_limit or FOR_ANALYSIS, time_limit or FOR_SEARCH, seed))
     if data is not None or model.estimates.history:
         from ..data.encoding import encode
         from .fit_section import fit_section, subject_section
 
         data = None if data is None else encode(model.network, data)
         timeline = None if subject is None else subject_section(model, data, subject)
-        sections += [fit_section(model, data, time_limit), timeline]
+        sections += [fit_section(model, data, time_limit or FOR_ANALYSIS), timeline]
     network, script = model.network, asset("report.js")
     return (
         templates()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -156,7 +157,11 @@ def tests_figure(worths: pd.DataFrame) -> Figure:
 
 
 def _between(low: float, high: float) -> str:
-    least, most = amount(low, 2), amount(high, 2)
+    """Rounded outwards, so that the truth stays between them."""
+    least, most = (
+        amount(float(Context(3, way).create_decimal(f"{end:.12g}")), 3)
+        for end, way in ((low, ROUND_FLOOR), (high, ROUND_CEILING))
+    )
     return most if least == most else f"{least} to {most}"
 
 

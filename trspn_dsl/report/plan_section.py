@@ -3,18 +3,19 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import groupby
 
 from ..data.listing import listed
-from ..planning.course import course
+from ..planning.course import course, pathways
 from ..planning.plan import STOPS, Plan
 from ..planning.tornado import tornado
 from ..planning.worth import worth_of_tests
 from .cards import Card, Group, Section, part, plotted, unless_refused
 from .plan_plots import MOST_BARS, RARE, columns_of, course_figure, plot_rewards, tests_figure, tornado_figure
-from .tables import amount
+from .tables import amount, percent
 from .tree_drawing import fitting_tree
 
-_TREE_NODES, _MOST_COURSES, _THINNEST = 400, 7, 10
+_TREE_NODES, _MOST_PATHWAYS, _MOST_COURSES, _THINNEST = 400, 8, 7, 10
 
 
 def plan_figures(plan: Plan) -> list[tuple[str, str]]:
@@ -50,15 +51,22 @@ def tree_card(plan: Plan, depth: int | None, nodes: int) -> Card:
     return Card("What to do", part("tree", tree), caption, wide=True)
 
 
-def plan_section(plan: Plan, depth: int | None, time_limit: float) -> Section:
+def plan_section(plan: Plan, depth: int | None, for_tornado: float, for_tests: float, seed: int) -> Section:
     analyses = [
         *unless_refused("Each reward's share", partial(_rewards, plan)),
-        *unless_refused("The worth of each test", partial(_tests, plan, 0.45 * time_limit)),
-        *unless_refused("Which numbers matter most", partial(_tornado, plan, 0.55 * time_limit)),
+        *unless_refused("The worth of each test", partial(_tests, plan, for_tests)),
+        *unless_refused("Which numbers matter most", partial(_tornado, plan, for_tornado)),
         *unless_refused("The data behind the plan", partial(_support, plan)),
     ]
     groups = [
-        Group("", "", [tree_card(plan, depth, _TREE_NODES)]),
+        Group(
+            "",
+            "",
+            [
+                tree_card(plan, depth, _TREE_NODES),
+                *unless_refused("Pathways", partial(_pathways, plan, seed)),
+            ],
+        ),
         Group("Where the value comes from", "", analyses),
         Group(
             "The course of a cohort that follows the plan",
@@ -69,6 +77,24 @@ def plan_section(plan: Plan, depth: int | None, time_limit: float) -> Section:
     return Section("plan", "The plan", plan_intro(plan), plan_figures(plan), groups)
 
 
+def _pathways(plan: Plan, seed: int) -> Iterator[Card]:
+    """A tree can show only the first few decisions; these run on, by leaving out what is seen."""
+    if not plan.model.network.named("action"):
+        return
+    shares = pathways(plan, seed)
+    rows = [(share, list(_stages(path))) for path, share in list(shares.items())[:_MOST_PATHWAYS]]
+    caption = "What is done, and in which slices, in a simulated cohort that follows the plan."
+    if others := list(shares.values())[_MOST_PATHWAYS:]:
+        caption += f" The other {percent(sum(others))} take {len(others):,} rarer pathways."
+    yield Card("The commonest pathways", part("pathways", rows), caption, wide=True)
+
+
+def _stages(path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    for label, stretch in groupby(range(len(path)), path.__getitem__):
+        first, *later = stretch
+        yield f"{first}–{later[-1]}" if later else str(first), label
+
+
 def _rewards(plan: Plan) -> Iterator[Card]:
     if plan.process.parts:
         yield Card("Each reward's share", plotted(plot_rewards(plan)))
@@ -77,9 +103,8 @@ def _rewards(plan: Plan) -> Iterator[Card]:
 def _tests(plan: Plan, seconds: float) -> Iterator[Card]:
     worths = worth_of_tests(plan, time_limit=seconds)
     if len(worths):
-        caption = (
-            "The model was solved again without each test. The true loss lies in the pale part of the bar."
-        )
+        caption = "The model was solved again without each action that shows something. "
+        caption += "The true loss lies in the pale part of the bar, which a longer --time-limit narrows."
         unused = worths.index[worths["uses"] == 0]
         caption += f" This plan never uses {', '.join(unused)}." * bool(len(unused))
         yield Card("The worth of each test", plotted(tests_figure(worths)), caption)

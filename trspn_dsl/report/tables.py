@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby, islice, product
 from typing import Literal
 
@@ -54,6 +55,18 @@ class Table:
         return [(group, len(list(columns))) for group, columns in groupby(self.groups)]
 
     @property
+    def ems(self) -> int:
+        """About how wide the table is, in units of its text's size."""
+        lines = [
+            (*self.parents, *self.columns),
+            *((*row, *texts) for row, texts in zip(self.rows, self.texts)),
+        ]
+        longest = (
+            max(len(word) for text in column for word in text.split() or [""]) for column in zip(*lines)
+        )
+        return math.ceil(sum(0.58 * length + 0.7 for length in longest))
+
+    @cached_property
     def texts(self) -> list[list[str]]:
         writers = [chance if scale == "probability" else amount for scale in self.scales]
         return [[write(value) for write, value in zip(writers, row)] for row in self.values.tolist()]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MOST_NODES = 300
 _DEEPEST = 24
+_SEEN = {"shape": "none", "style": "", "fontsize": 10, "margin": "0.04,0.02", "width": 0, "height": 0}
 # The next level of a tree can cost ten times as much as the last.
 _SECONDS_A_LEVEL = 0.5
 
@@ -64,7 +65,7 @@ def tree_graph(plan: Plan, depth: int | None = None) -> Drawing:
     root = fitting_tree(plan, depth, 40)
     kept = set(sorted(root.walk(), key=lambda node: -node.probability)[:MOST_NODES])
     drawing = Drawing()
-    drawing.defaults("graph", rankdir="LR", nodesep=0.14, ranksep=0.25)
+    drawing.defaults("graph", rankdir="LR", nodesep=0.14, ranksep=0.22)
     drawing.defaults(
         "node", shape="box", style="filled", fillcolor=colour.PALE_ORANGE, color=colour.ORANGE, fontsize=11
     )
@@ -78,9 +79,11 @@ def tree_graph(plan: Plan, depth: int | None = None) -> Drawing:
             drawing.node(f"n{number}", label=f"{_wrapped(node.label)}\n{when}{' …' * last.cut}")
         for edge in (edge for edge in last.edges if edge.child in kept):
             seen = _edge_label(edge) if last.edges[1:] else "then"
-            drawing.edge(
-                f"n{number}", f"n{len(pending)}", label=seen, penwidth=f"{0.6 + 2 * edge.probability:.2f}"
-            )
+            # Graphviz puts a label beside its edge, where it may seem to be a neighbour's; this one is in the edge.
+            child, width = len(pending), f"{0.6 + 2 * edge.probability:.2f}"
+            drawing.node(f"seen{child}", label=seen, **_SEEN)
+            drawing.edge(f"n{number}", f"seen{child}", arrowhead="none", headport="w", penwidth=width)
+            drawing.edge(f"seen{child}", f"n{child}", tailport="e", penwidth=width)
             pending.append(edge.child)
         if rare := [edge.probability for edge in last.edges if edge.child not in kept]:
             drawing.node(
@@ -97,4 +100,4 @@ def _edge_label(edge: Edge) -> str:
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(shortened(text, 140), 44)
+    return textwrap.fill(shortened(text, 140).replace(" = ", "\0=\0"), 40).replace("\0", " ")
