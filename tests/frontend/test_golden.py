@@ -33,8 +33,9 @@ def test_a_good_model_draws_no_warning(path):
     assert trspn.load(path).network.warnings == ()
 
 
-def test_every_code_is_shown_and_documented():
+def test_every_code_is_shown_and_documented(trspnc, specs):
     shown = "".join(path.with_suffix(".txt").read_text(encoding="utf-8") for path in BAD)
+    shown += trspnc("check", specs / "tiger.dbn", "--set", "accuracy=1e999")[2]
     page = (ROOT / "docs" / "diagnostics.md").read_text(encoding="utf-8")
     codes = {code.value for code in Code}
     assert set(re.findall(r"\[([EW]\d{3})\]", shown)) == codes
@@ -55,6 +56,7 @@ def test_check_goes_on_after_a_bad_file_and_reports_as_json(trspnc, specs, tmp_p
 
 def test_check_takes_settings(trspnc, specs):
     assert trspnc("check", specs / "tiger.dbn", "--set", "accuracy=0.9")[0] == 0
+    assert trspn.load(specs / "vsd.dbn", set={"horizon": "none"}).network.horizon is None
     status, _, err = trspnc("check", specs / "tiger.dbn", "--set", "accuracy=1.9")
     assert status == 1 and "as it was set" in err
 

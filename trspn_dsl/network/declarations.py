@@ -154,7 +154,7 @@ def planning_settings(
         with _checking(word, span, symbols, settings):
             node = statement.value if isinstance(statement, Setting) else None
             if word in settings:
-                node = None if settings.whole[word] is None else settings.value(word, span)
+                node = None if str(settings.whole[word]).lower() == "none" else settings.value(word, span)
             if node:
                 found[word] = (_horizon if word == "horizon" else _discount)(
                     node, Scope(symbols, constant=True)

@@ -47,7 +47,7 @@ def whole(node: Node, scope: Scope, what: str) -> int:
     value = constant(node, scope)
     if not value.is_integer() or abs(value) > 2**53:
         hint = "round it with floor(...)" if value % 1 else "whole numbers are exact only up to 2^53"
-        raise Fault(Code.OUT_OF_RANGE, node.span, f"{what} must be a whole number, but is {value:.15g}", hint)
+        raise Fault(Code.OUT_OF_RANGE, node.span, f"{what} must be a whole number, but is {value!r}", hint)
     return int(value)
 
 
@@ -155,11 +155,11 @@ def check_arguments(node: Applied, names: tuple[str, ...]) -> None:
 def _check_indices(node: Indexed, wanted: int) -> None:
     if len(node.indices) != wanted or not wanted:
         title = f"`{node.name.text}` takes {counted(wanted, 'index', 'indices')}, but has {len(node.indices)}"
-        hint = (
-            "give one for each axis in its declaration"
-            if wanted
-            else "it is no array: leave out the brackets"
-        )
+        hint = "give one for each axis in its declaration"
+        if not wanted:
+            timed = any(isinstance(part, Name) and part.text == "t" for part in tree.descend(*node.indices))
+            hint = "it is no array: leave out the brackets"
+            hint += f"; a variable in the slice before is prev({node.name.text})" * timed
         raise Fault(Code.WRONG_COUNT, node.span, title, hint)
 
 
@@ -170,7 +170,7 @@ def positions(indices: tuple[Node, ...], axes: tuple[Axis, ...], scope: Scope) -
 
 
 def _cell(node: Indexed, scope: Scope) -> Expr:
-    scope.refuse_if_constant(node.name, f"the parameter `{node.name.text}`")
+    scope.refuse_if_constant(node.name.span, f"the parameter `{node.name.text}`")
     if (array := scope.symbols.array(node.name.text)) is None:
         raise Reported
     _check_indices(node, len(array.axes))

@@ -64,7 +64,9 @@ def result_of(node: Node, sign: str, children: Sequence[Variable], scope: Scope)
         names = ", ".join(variable.name for variable in children)
         what = {"joint": "are given jointly", "count": "is a count"}.get(sort, f"is {sort}")
         title = f"{f'`{name}`' if name else 'a table of probabilities'} does not fit: `{names}` {what}"
-        hint = "name several real variables, as in `(hr, map) ~ mvnormal(?, ?)`" if name == "mvnormal" else ""
+        hint = (
+            "put its variables in brackets, as in `(hr, map) ~ mvnormal(?, ?)`" if name == "mvnormal" else ""
+        )
         raise Fault(Code.WRONG_DISTRIBUTION, node.span, title, hint or f"write {EXAMPLES[sort]}")
     if isinstance(node, Applied) and name != "bernoulli":
         return _family(node, children, scope)

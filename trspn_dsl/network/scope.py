@@ -52,10 +52,10 @@ class Scope:
         return sort == "constant" or (sort == "parameter" and not self.constant) or text in self.header
 
     def refuse_variables(self, span: Span) -> None:
+        self.refuse_if_constant(span, "a variable")
         if self.admit is None:
-            title = f"{'a constant' if self.constant else 'a parameter'} cannot depend on a variable"
             hint = "only rules, rewards, `observe` and `require` read variables"
-            raise Fault(Code.NOT_CONSTANT, span, title, hint)
+            raise Fault(Code.NOT_CONSTANT, span, "a parameter cannot depend on a variable", hint)
 
     def read(self, parent: Parent, span: Span) -> Value:
         assert self.admit is not None
@@ -68,7 +68,7 @@ class Scope:
         if text in ("true", "false"):
             return Value(ONE if text == "true" else ZERO, BOOL)
         if text == "t":
-            self.refuse_if_constant(name, "`t`")
+            self.refuse_if_constant(name.span, "`t`")
             return Value(Time())
         sort = self.sort_of(text)
         if expected and (position := expected.position(text)) is not None:
@@ -111,10 +111,10 @@ class Scope:
         advice = f"declare it, as in `observed {name.text} : bool`"
         return self.symbols.undeclared(name, "variable", self.symbols.named("variable"), advice)
 
-    def refuse_if_constant(self, name: Name, what: str) -> None:
+    def refuse_if_constant(self, span: Span, what: str) -> None:
         if self.constant:
             hint = "only numbers, labels, loop counters and names declared with `const` can stand here"
-            raise Fault(Code.NOT_CONSTANT, name.span, f"{what} is not known when compiling", hint)
+            raise Fault(Code.NOT_CONSTANT, span, f"{what} is not known when compiling", hint)
 
     def _constant(self, text: str) -> Value:
         value = self.counters.get(text) or self.symbols.constants.get(text)
@@ -123,7 +123,7 @@ class Scope:
         return value
 
     def _scalar(self, name: Name) -> Value:
-        self.refuse_if_constant(name, f"the parameter `{name.text}`")
+        self.refuse_if_constant(name.span, f"the parameter `{name.text}`")
         if (array := self.symbols.array(name.text)) is None:
             raise Reported
         if array.axes:

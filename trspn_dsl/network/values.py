@@ -59,8 +59,10 @@ def not_a_member(label: str, domain: Domain, span: Span) -> Fault:
 
 def as_number(value: Value, span: Span) -> Expr:
     if value.is_label:
-        what = f"a label of {described(value.domain)}" if value.domain else f"the label `{value.label}`"
-        hint = "compare it with a label, or index a parameter with it, as in cost[stage]"
+        what, hint = f"the label `{value.label}`", "write a plain number, such as 0.5"
+        if value.domain:
+            what = f"a label of {described(value.domain)}"
+            hint = "compare it with a label, or index a parameter with it, as in cost[stage]"
         raise Fault(Code.WRONG_TYPE, span, f"a number is needed here, but this is {what}", hint)
     return shifted(value.expr, value.domain.start if value.domain else 0)
 
@@ -78,7 +80,7 @@ def as_member(value: Value, domain: Domain, span: Span, sheltered: bool = False)
     if sheltered or not isinstance(position, Number):
         return position
     if not (position.value.is_integer() and 0 <= position.value < len(domain)):
-        raise not_a_member(f"{position.value + domain.start:.15g}", domain, span)
+        raise not_a_member(repr(position.value + domain.start).removesuffix(".0"), domain, span)
     return position
 
 

@@ -30,6 +30,8 @@ PAIRS = {
     ("/", "/"): "write floor(a / b) to divide and round down; a comment starts with `#`",
     ("|", "|"): "write `or`",
     ("=", ">"): "write `->` before a row's result",
+    **{("%", end): "`%` is the remainder; write 5% as 0.05" for end in ",)]}\n"},
+    **{("in", bracket): "write `x == a or x == b`, or in a table the pattern `a or b`" for bracket in "([{"},
 }
 SHAPES = {
     "model": "model NAME",
@@ -86,6 +88,8 @@ def unexpected(tokens: Sequence[Placed], position: int, accepted: set[str], in_b
 
 def _advice(tokens: Sequence[Placed], position: int, accepted: set[str], in_block: bool) -> str:
     token, first = tokens[position], tokens[0].value
+    if token.value == "=" and {"COMMA", "RPAR"} <= accepted:
+        return "arguments have no names, as in normal(0, 1); write `==` to compare"
     if token.value == "=" and "COMPARE" in accepted and "EQUAL" not in accepted:
         return "write `==` to compare" + ", and `->` before a row's result" * ("ARROW" in accepted)
     if token.type == "NEWLINE" and "NUMBER" in accepted and position > 2:
@@ -97,6 +101,8 @@ def _advice(tokens: Sequence[Placed], position: int, accepted: set[str], in_bloc
     words = [part.value for part in tokens[:position]]
     if "->" not in words and {("~", "{"), ("=", "{")} & set(pairwise(words)) and token.value in ("->", "_"):
         return "a table's `{` follows the parents directly, and a map's entries are `label: probability`"
+    if first == "let":
+        return "name a number with `const` or `param`, and a value that reads parents with a hidden variable"
     if first in SHAPES:
         return f"the form is `{SHAPES[first]}`"
     if "ARROW" in accepted or any(part.value == "->" for part in tokens) or (in_block and position == 0):
