@@ -1,6 +1,6 @@
 """Fit one EM pass to a folder of Parquet files, and report the time and the peak memory of the process.
 
-    python benchmarks/large_cohort.py [--rows 50000000] [--by-time] [--predict]
+    python -m benchmarks.large_cohort [--rows 50000000] [--by-time] [--predict]
 
 The files go to a scratch folder, which is removed afterwards. They take about 30 bytes a row.
 """
@@ -14,7 +14,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from encoding import SPECS, vital_signs
+from .encoding import SPECS, vital_signs
 
 LENGTH, FILE_ROWS = 50, 1_000_000
 

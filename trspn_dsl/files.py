@@ -1,11 +1,13 @@
 """Reading users' text files, and writing files so that a failure leaves the earlier one whole."""
 
+import io
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from .errors import Error
 from .limits import Limits
@@ -17,12 +19,19 @@ def read_text(path: StrPath, limits: Limits | None = None, limit: str = "file_by
     try:
         size = os.path.getsize(path)
         (limits or Limits()).require(limit, size, f"{path} has {size:,} bytes")
-        return Path(path).read_text(encoding="utf-8-sig")
+        with open(path, "rb") as file:
+            return decoded(file, path, "save the file as UTF-8")
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from None
+
+
+def decoded(stream: BinaryIO, path: StrPath, remedy: str) -> str:
+    try:
+        with io.TextIOWrapper(stream, "utf-8-sig") as text:
+            return text.read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise Error(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+        raise Error(f"{path}:{line}: this is not UTF-8 text; {remedy}") from None
 
 
 @contextmanager

@@ -71,7 +71,7 @@ def test_message(old, new, message, tmp_path):
     ],
 )
 def test_lines_are_the_files_own(text, message, tmp_path):
-    with pytest.raises(DataError) as caught:
+    with pytest.raises(Error) as caught:
         model(ONE_NUMBER).encode(saved(tmp_path, text))
     assert message in str(caught.value)
 

@@ -63,7 +63,6 @@ TEXTS = {
     "columns reversed": joined([row[::-1] for row in cells()]),
     "whole numbers with points": CLEAN.replace("1,1,,2,", "1,1.0,,2.0,"),
     "a note over two lines": with_notes('"fell,\nthen ""fine"""'),
-    "a note in another encoding": with_notes("café").encode("cp1252"),
     **{
         f"{true} and {false}": CLEAN.replace("true", true).replace("false", false)
         for true, false in [

@@ -5,7 +5,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import DataError
 from .table import Table, cell_text
 
 BLANKS = frozenset(
@@ -123,7 +122,8 @@ def _decimal_mark(table: Table, column: int, text: pa.ChunkedArray, codes: np.nd
     doubtful = _matches(text, _EITHER)
     if points.any() or commas.any() or not doubtful.any():
         return "," if commas.any() else "."
-    samples = [_sample(table, i) for i in range(len(table.names))] if table.form == "text" else []
+    beside = range(len(table.names)) if table.form == "text" else ()
+    samples = [as_text(table.column(i).iloc[:1000]) for i in beside]
     shown = {mark for mark in ".," for sample in samples if _shows_mark(sample, mark)}
     with_comma = doubtful & pc.match_substring(text, ",").fill_null(False).to_numpy()
     if not with_comma.any() and "," not in shown:
@@ -134,10 +134,3 @@ def _decimal_mark(table: Table, column: int, text: pa.ChunkedArray, codes: np.nd
     table.refuse(
         column, rows(doubtful), cause, "save the numbers without thousands marks, and with one decimal mark"
     )
-
-
-def _sample(table: Table, column: int) -> pa.ChunkedArray:
-    try:
-        return as_text(table.column(column).iloc[:1000])
-    except DataError:  # A column that is not UTF-8 is no fault until the model needs it.
-        return pa.chunked_array([], pa.string())

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -71,8 +70,7 @@ def without_empty_rows(table: Table, key: int | None) -> Table:
         return table
     empty = np.flatnonzero(_empty(table.column(key or 0))) if table.names else np.arange(0)
     for column in range(len(table.names)) if len(empty) else ():
-        with suppress(DataError):
-            empty = empty[_empty(table.column(column).iloc[empty])]
+        empty = empty[_empty(table.column(column).iloc[empty])]
     if key is None:
         _question_empty_rows(table, empty)
         return table
