@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 RESOLUTION = 1 / 1000
 # The first action is given for this many of the likeliest things to see in slice 0.
 MOST_OPENINGS = 12
+MOST_POINTS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Sensitivity:
 
     def summary(self) -> str:
         titles = ("Best value", "Where the best first action changes", "Worth of each test")
-        empty = ("", "It does not change." if len(self.values) else "", "")
+        empty = ("", "It does not change." if "first_action" in self.values and len(self.values) else "", "")
         sections = [
             f"As the model stands, the best value lies in [{self.plan.lower:.8g}, {self.plan.upper:.8g}]."
         ]
@@ -100,8 +101,10 @@ def sensitivity(
 
     if not isinstance(ranges, Mapping | None):
         raise Error(f'ranges must be a dict such as {{"accuracy": (0.6, 0.9)}}, not {ranges!r}')
+    if whole_number(points, "points", 2) > MOST_POINTS:
+        raise Error(f"points can be at most {MOST_POINTS:,}, since each one is a solve")
     knobs = [knob(bound, name) for name in ranges or {}]
-    grids = [_settings(one, (ranges or {})[one.name], whole_number(points, "points", 2)) for one in knobs]
+    grids = [_settings(one, (ranges or {})[one.name], points) for one in knobs]
     tests = not knobs if tests is None else tests
     expected = 1 + sum(len(grid) + 4 for grid in grids) + 5 * bool(tests)
     solver = _Solver(
@@ -129,9 +132,10 @@ def sensitivity(
                     if _differ(low, high, i)
                 ]
     changed = pd.DataFrame(changes, columns=["parameter", "low", "high", "seen", "before", "after"])
+    table = pd.DataFrame(values, columns=["parameter", "setting", "lower", "upper", "first_action"])
     return Sensitivity(
         base,
-        pd.DataFrame(values, columns=["parameter", "setting", "lower", "upper", "first_action"]),
+        table if bound.network.named("action") else table.drop(columns="first_action"),
         changed if len(openings) > 1 else changed.drop(columns="seen"),
         worth_of_tests(base, None if tests is True else tests or (), solver.share(1 << 30)),
     )

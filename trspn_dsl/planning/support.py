@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
     from .plan import Plan
 
-# Support is an expected count, which hidden states keep from ever being exactly 0.
-NO_DATA = 1e-3
+# Support is an expected count, which hidden states keep from ever being exactly 0. This much rounds to no row.
+NO_DATA = 0.5
 SHOWN = 12
 
 
