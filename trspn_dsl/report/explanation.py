@@ -119,8 +119,12 @@ def explain(bound: Bound) -> Explanation:
     refusals, costs = {}, dict[str, Cost | None]()
     for name, lowered in (("cost", usual_lowering), ("cost_with_blanks", lambda n: lower(n, (), ()))):
         try:
-            later = lowered(network).schedules["record"][1]
-            costs[name] = Cost(later.multiplications, _joint(network, later.exit_axes), later.largest)
+            later = [strand["record"][1] for strand in lowered(network).strands]
+            costs[name] = Cost(
+                sum(schedule.multiplications for schedule in later),
+                sum(_joint(network, schedule.exit_axes) for schedule in later),
+                max(schedule.largest for schedule in later),
+            )
         except LimitError as refusal:
             costs[name], refusals[name] = None, str(refusal)
     try:

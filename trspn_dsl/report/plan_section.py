@@ -101,7 +101,7 @@ def _rewards(plan: Plan) -> Iterator[Card]:
 
 
 def _tests(plan: Plan, seconds: float) -> Iterator[Card]:
-    worths = worth_of_tests(plan, time_limit=seconds)
+    worths = worth_of_tests(plan, time_limit=seconds).dropna()
     if len(worths):
         caption = "The model was solved again without each action that shows something. "
         caption += "The true loss lies in the pale part of the bar, which a longer --time-limit narrows."

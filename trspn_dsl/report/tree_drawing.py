@@ -17,28 +17,24 @@ if TYPE_CHECKING:
 MOST_NODES = 300
 _DEEPEST = 24
 _SEEN = {"shape": "none", "style": "", "fontsize": 10, "margin": "0.04,0.02", "width": 0, "height": 0}
-# The next level of a tree can cost ten times as much as the last.
-_SECONDS_A_LEVEL = 0.5
+_BRIEF, _SECONDS_A_LEVEL = 0.01, 1.5
 
 
 def fitting_tree(plan: Plan, depth: int | None, nodes: int) -> Node:
     """The tree to `depth`, or by default as deep as about this many nodes allow."""
     if depth is not None:
         return plan.tree(depth)
-    tree, count = plan.tree(1), 1
+    tree, count, seconds = plan.tree(1), 1, _BRIEF
     for depth in range(2, min(plan.model.network.horizon or 6, _DEEPEST) + 1):
         began = time.process_time()
         deeper = plan.tree(depth)
-        earlier, count = count, sum(1 for _ in deeper.walk())
-        if count > nodes and depth > 2:
+        size, spent = sum(1 for _ in deeper.walk()), max(time.process_time() - began, _BRIEF)
+        if size > nodes and depth > 2:
             break
-        tree = deeper
-        if (
-            count * count / earlier > 2 * nodes
-            and depth > 2
-            or time.process_time() - began > _SECONDS_A_LEVEL
-        ):
-            break
+        # A level can cost a hundred times the last, so the next is expected to grow as this one did.
+        if size * size / count > 2 * nodes and depth > 2 or spent * spent / seconds > _SECONDS_A_LEVEL:
+            return deeper
+        tree, count, seconds = deeper, size, spent
     return tree
 
 
