@@ -114,12 +114,13 @@ def hmm(
     return replace(workload, means=means, sds=sds, values=rng.normal(means[path], sds[path]))
 
 
-def factorial(name: str, chains: int, states: int, subjects: int, slices: int) -> Workload:
+def factorial(name: str, chains: int, states: int, subjects: int, slices: int, pairs: int) -> Workload:
+    """A sensor on each chain, and on each of the first `pairs` pairs of neighbours."""
     rng = np.random.default_rng(0)
     starts, transitions = list(_rows(rng, chains, states)), [_sticky(rng, 1, states) for _ in range(chains)]
     paths = [_path(rng, *chain, np.zeros((subjects, slices), int)) for chain in zip(starts, transitions)]
     sensors = []
-    for read in [*((chain,) for chain in range(chains)), (0, 1)]:
+    for read in [*((chain,) for chain in range(chains)), *((i, i + 1) for i in range(pairs))]:
         table = _rows(rng, *[states] * len(read), 4)
         sensors.append((read, table, _draw(rng, table[tuple(paths[chain] for chain in read)])))
     return Workload(name, np.full(subjects, slices), starts, transitions, sensors=sensors)
@@ -163,7 +164,8 @@ def workload(key: str, seed: int = 0, scale: int = 1) -> Workload:
         "iohmm": lambda: hmm(
             "IOHMM, 4 inputs, 16 states, 5,000 x 72", 16, 5_000 * scale, 72, normals=3, inputs=4
         ),
-        "factorial": lambda: factorial("factorial, 5 x 4 states, 200 x 50", 5, 4, 200 * scale, 50),
+        "factorial": lambda: factorial("factorial, 5 x 4 states, 200 x 50", 5, 4, 200 * scale, 50, pairs=1),
+        "coupled": lambda: factorial("the same, with every chain coupled", 5, 4, 200 * scale, 50, pairs=4),
         "physionet": lambda: icu(
             "PhysioNet 2012, 16 states",
             "physionet2012_seta_hourly.csv.gz",
@@ -186,6 +188,7 @@ KEYS = (
     "long",
     "iohmm",
     "factorial",
+    "coupled",
     "physionet",
     "mimic",
     "left-to-right",

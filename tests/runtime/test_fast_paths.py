@@ -3,16 +3,19 @@
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import logsumexp
+from scipy.stats import norm
 
 import trspn_dsl as trspn
 from tests.strategies import random_spec
 from trspn_dsl.codegen.assemble import execute
 from trspn_dsl.codegen.rspn import linked_source
 from trspn_dsl.inference.ancestral import draw_records
-from trspn_dsl.rspn.schedule import lower
+from trspn_dsl.rspn import schedule
 from trspn_dsl.runtime import factors, jobs, lanes, machine, semirings
 from trspn_dsl.runtime.records import Records
 from trspn_dsl.runtime.routines import Routines
@@ -40,7 +43,7 @@ def sampled(model, lengths, rng, blank):
 
 def answers(model, columns, lengths, plain):
     records, network = Records(columns, lengths), model.network
-    lowering = lower(network, () if plain else records.complete, ())
+    lowering = schedule.lower(network, () if plain else records.complete, ())
     compiled = execute(linked_source(network, [lowering], {})).MACHINE
     names = [name for name in network.variables if name not in network.given]
     log_likelihood, statistics = compiled.expect(records, model.params)
@@ -64,7 +67,9 @@ def hold_to_plain(model, columns, lengths, **settings):
         patch.setattr(machine, "CAREFUL", semirings.LOG)
         patch.setattr(lanes, "SHORTEST_PIECE", 10**9)
         patch.setattr(factors, "TILE_CELLS", 10**7)
-        patch.setattr(semirings, "_TERMS", 10**9)
+        patch.setattr(factors, "_KEPT_FEATURES", 0)
+        patch.setattr(schedule, "strands", lambda network, *_: [frozenset(network.variables)])
+        patch.setattr(semirings, "_FEW_TERMS", 10**9)
         expected = answers(model, columns, lengths, plain=True)
     with pytest.MonkeyPatch.context() as patch:
         for module in (lanes, factors, jobs, semirings):
@@ -82,7 +87,51 @@ def test_blocks_tiles_threads_and_indices(seed):
     model = trspn.loads(random_spec(random.Random(seed)))
     columns, lengths = sampled(model, rng.integers(1, 7, 40).tolist(), rng, blank=rng.choice([0, 0.3]))
     cells = int(rng.choice([1, 300]))
-    hold_to_plain(model, columns, lengths, BLOCK_CELLS=64, TILE_CELLS=cells, _THREADED_CELLS=0, _TERMS=1)
+    sizes = {"BLOCK_CELLS": 64, "TILE_CELLS": cells, "BAND_CELLS": int(rng.choice([1, 500]))}
+    hold_to_plain(model, columns, lengths, **sizes, _THREADED_CELLS=0, _FEW_TERMS=0, _TERMS=1)
+
+
+STRANDS = """
+hidden a, b, c : 0..2
+observed x, y : 0..2
+observed v : real
+initial a, b, c ~ [.2, .3, .5]
+a | prev(a) ~ {prev(a): .7, else: rest}
+b | prev(b), prev(x) ~ {prev(b): .5, prev(x): .2, 0: rest}
+c | prev(c) ~ {succ(prev(c)): .4, prev(c): rest}
+x | a ~ {a: .8, else: rest}
+y | c = c
+v | b ~ normal(b, 1)
+"""
+
+
+@pytest.mark.parametrize(("blank", "count"), [(0, 3), (0.3, 2)])
+def test_independent_strands_run_apart(blank, count):
+    model = trspn.loads(STRANDS)
+    columns, lengths = sampled(model, [9, 9, 4, 1], np.random.default_rng(0), blank)
+    assert len(schedule.lower(model.network, Records(columns, lengths).complete, ()).strands) == count
+    hold_to_plain(model, columns, lengths)
+
+
+def test_a_subject_that_one_strand_rules_out_adds_to_no_other():
+    model = trspn.loads(STRANDS)
+    compiled = execute(linked_source(model.network, [schedule.lower(model.network, (), ())], model.params))
+    data = {"x": [[0, 1], [2, 2]], "y": [[0, 1], [2, 0]], "v": [[0.5, 1.0], [2.0, 2.0]]}
+    scores, statistics = compiled.e_step(data)
+    assert scores[1] == -np.inf
+    assert statistics["x"].counts.sum() == pytest.approx(2)
+    with pytest.raises(trspn.Error, match="subject 1, slice 1: .* y = 0 has probability 0"):
+        compiled.smooth(data, variables="a")
+
+
+def test_kept_features_follow_the_parameters():
+    text = "param m = 0\nhidden z : 0..1\nobserved x : real\nz ~ uniform\nx | z ~ normal(m + z, 1)"
+    data, x = trspn.loads(text).encode(pd.DataFrame({"x": [0.5, 40.0]})), np.array([[0.5], [40.0]])
+    for m in (0, 0.1, 37):
+        expected = logsumexp(norm.logpdf(x, [m, m + 1]), axis=1, b=0.5).sum()
+        assert trspn.loads(text, set={"m": m}).log_likelihood(data).sum() == pytest.approx(
+            expected, rel=1e-12
+        )
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -125,6 +174,17 @@ def test_cut_records_whatever_the_chain_forgets(kind, spacing):
     # The second subject defies the model, so that states underflow and later return.
     columns["x"][900:1500] = spacing * np.repeat([3, 1, 2], [100, 300, 200]) + rng.normal(size=600)
     hold_to_plain(model, columns, lengths)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 100, 10**6]))
+def test_sparse_products_in_log_space(seed, terms):
+    rng = np.random.default_rng(seed)
+    left, right = rng.random((2, 7, 12)) * (rng.random((7, 12)) < 0.15), rng.random((3, 1, 12, 5))
+    with pytest.MonkeyPatch.context() as patch, np.errstate(divide="ignore"):
+        patch.setattr(semirings, "_FEW_TERMS", 0)
+        patch.setattr(semirings, "_TERMS", terms)
+        found = [np.exp(ring.matmul(np.log(left), np.log(right))) for ring in (semirings.LOG, semirings.MAX)]
+    np.testing.assert_allclose(found, [left @ right, (left[..., None] * right[..., None, :, :]).max(axis=-2)])
 
 
 @pytest.mark.parametrize("parents", ["u, prev(z)", "prev(z), u, w"])

@@ -51,16 +51,29 @@ def rspn_source(bound: Bound) -> str:
 def linked_source(network: Network, lowerings: Sequence[Lowering], params: Mapping[str, np.ndarray]) -> str:
     """The module as the library runs it, importing the runtime and not holding a copy."""
     functions: dict[tuple[str, ...], Function] = {}
-    namer, named = Namer(), []
+    namer = Namer()
+
+    def define(schedule: Schedule, name: str, summary: str) -> str:
+        lines = _lines(network, schedule)
+        if lines not in functions:
+            functions[lines] = Function(namer.fresh(name), summary, lines)
+        return functions[lines].name
+
+    def names(strand: Mapping[Purpose, tuple[Schedule, Schedule]], ending: str) -> dict[Purpose, list[str]]:
+        return {
+            purpose: [
+                define(s, name + ending, summary) for s, (name, summary) in zip(both, SUMMARIES[purpose])
+            ]
+            for purpose, both in strand.items()
+        }
+
+    named = []
     for number, lowering in enumerate(lowerings):
-        names: dict[Purpose, list[str]] = {}
-        for purpose, schedules in lowering.schedules.items():
-            for schedule, (name, summary) in zip(schedules, SUMMARIES[purpose]):
-                lines = _lines(network, schedule)
-                if lines not in functions:
-                    functions[lines] = Function(namer.fresh(name + " with blanks" * number), summary, lines)
-                names.setdefault(purpose, []).append(functions[lines].name)
-        named.append((lowering, names))
+        strands = lowering.strands
+        titles = [f" of {strand['record'][0].exit_axes[0]}" for strand in strands] if strands[1:] else [""]
+        named.append(
+            (lowering, [names(s, title + " with blanks" * number) for s, title in zip(strands, titles)])
+        )
     return render(
         "rspn.py.jinja",
         name=network.name,

@@ -5,6 +5,7 @@ next slice reads, less those that are complete columns of the data, which serve 
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 from typing import Literal
@@ -13,6 +14,7 @@ from ..errors import LimitError
 from ..network.contraction_order import order
 from ..network.expressions import Parent
 from ..network.ir import Network, Rule
+from .strands import strands
 
 Axes = tuple[str, ...]
 Purpose = Literal["record", "ahead", "choice"]
@@ -56,11 +58,11 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Lowering:
-    """For each purpose, the schedules of slice 0 and of every later slice."""
+    """For each strand and purpose, the schedules of slice 0 and of every later slice."""
 
     complete: tuple[str, ...]
     unrecorded: tuple[str, ...]
-    schedules: Mapping[Purpose, tuple[Schedule, Schedule]]
+    strands: tuple[Mapping[Purpose, tuple[Schedule, Schedule]], ...]
 
 
 def summed_variables(network: Network) -> tuple[str, ...]:
@@ -84,30 +86,28 @@ def lower(
     read = {parent.variable for rule in network.later for parent in rule.parents if parent.lag == "prev"}
     interface = tuple(name for name in free if name in read)
     _require(network, "interface", interface, "that cross time have {:,} joint states")
-    evidence = [name for name in free if name not in unrecorded]
 
-    def both(purpose: Purpose) -> tuple[Schedule, Schedule]:
-        masked = [
-            n for n in summed if purpose == "ahead" or (purpose == "choice" and n in network.named("action"))
-        ]
-        first, later = (
-            _Planner(
-                network, entry, {*free, *masked}, [name for name in evidence if name not in masked]
-            ).best(
-                _predictable(network, rules) if purpose == "ahead" else rules,
-                interface if purpose == "record" else (),
-            )
-            for entry, rules in (((), network.first), (interface, network.later))
-        )
-        return first, later
+    def both(strand: frozenset[str], purpose: Purpose) -> tuple[Schedule, Schedule]:
+        masked = {"record": (), "ahead": summed, "choice": network.named("action")}[purpose]
+        axes = [name for name in summed if name in strand and (name in free or name in masked)]
+        evidence = [name for name in axes if name not in masked and name not in unrecorded]
+        carried = tuple(name for name in interface if name in strand)
 
-    schedules: dict[Purpose, tuple[Schedule, Schedule]] = {"record": both("record")}
-    for purpose in purposes:
-        try:
-            schedules[purpose] = both(purpose)
-        except LimitError:
-            continue
-    return Lowering(complete, unrecorded, schedules)
+        def plan(entry: Axes, rules: Sequence[Rule]) -> Schedule:
+            rules = _predictable(network, rules) if purpose == "ahead" else rules
+            own = [rule for rule in rules if rule.children[0] in strand]
+            return _Planner(network, entry, axes, evidence).best(own, carried if purpose == "record" else ())
+
+        return plan((), network.first), plan(carried, network.later)
+
+    def schedules(strand: frozenset[str]) -> dict[Purpose, tuple[Schedule, Schedule]]:
+        found: dict[Purpose, tuple[Schedule, Schedule]] = {"record": both(strand, "record")}
+        for purpose in purposes:
+            with suppress(LimitError):
+                found[purpose] = both(strand, purpose)
+        return found
+
+    return Lowering(complete, unrecorded, tuple(map(schedules, strands(network, summed, interface))))
 
 
 def usual_lowering(network: Network) -> Lowering:

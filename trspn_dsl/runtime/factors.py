@@ -1,13 +1,14 @@
 """The factors of a slice under given parameters: their values on a tile, and their statistics."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from .finite_terms import Computed, Tabulated
 from .kernels import Routine
-from .lanes import TILE_CELLS, Lanes, Tile
+from .lanes import BAND_CELLS, TILE_CELLS, Lanes, Tile
 from .numeric_terms import Measured
 from .records import Records
 from .routines import Routines
@@ -22,6 +23,8 @@ Totals = dict[Any, Any]
 _WINDOW = 64
 # With more leaves than this, a bound on their product is too loose to scale by.
 _FEW_LEAVES = 12
+# Features are kept for the next pass where all subjects' together have no more cells than this.
+_KEPT_FEATURES = 1 << 23
 
 
 def _add_to(totals: Totals, key: Any, value: Any) -> None:
@@ -148,7 +151,7 @@ class Leaves(Factor):
     def collect(self, tile: Tile, flow: np.ndarray, ring: Semiring, reduce: Reducer, totals: Totals) -> None:
         plan, flow = self._plan(tile.lanes.records, tile.masked, ring), flow.reshape(self.cells, -1)
         if plan.linear:
-            _add_to(totals, plan, flow @ plan.features(tile).T)
+            _add_to(totals, plan, np.dot(flow, plan.features(tile).T))
         for term in plan.in_logs + plan.plain:
             _add_to(totals, term, term.collect(tile, flow, reduce))
 
@@ -174,8 +177,21 @@ class _Plan:
         ends = np.cumsum([0, *(block.shape[1] for block in weights)]).tolist()
         self.rows = [slice(*pair) for pair in zip(ends, ends[1:])]
         self.weights = np.concatenate(weights, axis=1) if weights else np.empty((0, 0))
+        self._children = tuple(self.peaks)
+        self._form = [term.feature_form for term in self.linear]
 
     def features(self, tile: Tile) -> np.ndarray:
+        lanes = tile.lanes
+        if lanes.records.rows * self.weights.shape[1] > _KEPT_FEATURES:
+            return self._features(tile)
+        kept = lanes.features.get(self._children)
+        if kept is None or kept[0] != self._form:
+            # In this order, a tile's features lie together.
+            features = np.asfortranarray(self._features(Tile(lanes, 0, lanes.longest)))
+            kept = lanes.features[self._children] = self._form, features
+        return kept[1][:, tile.range]
+
+    def _features(self, tile: Tile) -> np.ndarray:
         features = np.empty((self.weights.shape[1], tile.size))
         for term, rows in zip(self.linear, self.rows):
             term.write_features(tile, features[rows])
@@ -225,6 +241,11 @@ class Stage:
     def tile_rows(self, lanes: Lanes) -> int:
         """A table that changes with t is shared by the lanes only within one slice."""
         return 1 if self.slice.timed and lanes.aligned else max(TILE_CELLS // max(self.slice.largest, 4), 1)
+
+    def band_rows(self, lanes: Lanes, varying: list[Factor]) -> int:
+        """How many rows' factors are computed at once."""
+        cells = sum(prod(factor.shape) for factor in varying)
+        return 1 if self.slice.timed and lanes.aligned else -(-BAND_CELLS // max(cells, 16))
 
     def floor(self) -> float:
         """A bound m such that no state's future is more than 1 / m times as likely as another's; or 0."""

@@ -14,8 +14,8 @@ from .semirings import LINEAR, Semiring
 from .stitching import Unstitched, can_scan
 from .workers import each_in_order
 
-# Threads wait for each other between numpy calls, which pays only in a job of this many cells.
-_THREADED_CELLS = 1 << 21
+# Threads wait for each other between numpy calls, so they pay only where a call has this many cells' work.
+_THREADED_CELLS = 1 << 15
 
 
 class Job:
@@ -25,22 +25,26 @@ class Job:
         self, records: Records, top: Stage, template: Stage, cells: int, task: Callable[[Forward], Any] | None
     ) -> None:
         self.records, self.top, self.template, self.cells, self.task = records, top, template, cells, task
+        self.heft = max(template.slice.heft, cells)
         self.log_likelihood = np.zeros(len(records.lengths))
 
-    def run(self, rings: Sequence[Semiring]) -> tuple[np.ndarray, list[Any]]:
+    def run(
+        self, rings: Sequence[Semiring], subjects: np.ndarray | None = None
+    ) -> tuple[np.ndarray, list[Any]]:
         """The log-likelihoods and the task's results. A subject that is unsafe in one semiring goes to the next."""
-        records, cells = self.records, self.cells
-        if cells not in records.memo:
-            records.memo[cells] = lay_out(records, np.arange(len(records.lengths)), cells)
-        threaded = records.rows * cells >= _THREADED_CELLS
-        parts = each_in_order(lambda block: self._block(block, rings), records.memo[cells], threaded)
+        records, heft, sizes = self.records, self.heft, (self.cells, self.heft)
+        if sizes not in records.memo:
+            records.memo[sizes] = lay_out(records, np.arange(len(records.lengths)), *sizes)
+        blocks = records.memo[sizes] if subjects is None else lay_out(records, subjects, *sizes)
+        threaded = any((block.body or block.head).count * heft >= _THREADED_CELLS for block in blocks)
+        parts = each_in_order(lambda block: self._block(block, rings), blocks, threaded)
         return self.log_likelihood, [result for part in parts for result in part]
 
     def _subjects(self, subjects: np.ndarray, rings: Sequence[Semiring], cut: bool) -> list[Any]:
         if not rings:
             self.log_likelihood[subjects] = -np.inf
             return []
-        blocks = lay_out(self.records, subjects, self.cells, cut)
+        blocks = lay_out(self.records, subjects, self.cells, self.heft, cut)
         return [result for block in blocks for result in self._block(block, rings)]
 
     def _block(self, block: Block, rings: Sequence[Semiring]) -> list[Any]:

@@ -133,7 +133,9 @@ class Program:
         loops = [(axis,) for axis in a.axes if axis in b.axes and axis not in tail]
         rows, columns = (tuple(axis for axis in x.axes if axis not in y.axes) for x, y in ((a, b), (b, a)))
         left, right = self.grouped(a, [*loops, rows, tail]), self.grouped(b, [*loops, columns, tail])
-        groups, matmul = [*loops, rows, columns], self.ring.matmul
+        groups = [*loops, rows, columns]
+        # np.matmul keeps other threads waiting where its result is small, however long the sum.
+        matmul: Any = self.ring.matmul if loops or self.ring.logarithmic else np.dot
         axes = tuple(axis for group in groups for axis in group)
         product = self.emit(lambda x, y: matmul(x, y.swapaxes(-1, -2)), left, right, axes)
         return self.reduced(self._ungrouped(product, groups), kept)

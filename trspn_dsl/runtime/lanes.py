@@ -15,8 +15,11 @@ from .records import Records
 from .rules import Arc
 
 # The numbers of cells that one numpy call should see: few enough for the cache, and enough to hide the call.
+# They are for one slice of a block, at most and at least; for flows; and for factors.
 BLOCK_CELLS = 1 << 16
+FEWEST_CELLS = 1 << 14
 TILE_CELLS = 1 << 15
+BAND_CELLS = 1 << 17
 # How many cells a block may keep for its backward pass.
 KEPT_CELLS = 1 << 25
 # A record is cut only into more than four pieces, of at least this many slices.
@@ -39,6 +42,7 @@ class Lanes:
         self.offsets: list[int] = [0, *np.cumsum(widths[:-1]).tolist()]
         self._columns: dict[str, np.ndarray] = {}
         self._recorded: dict[str, np.ndarray] = {}
+        self.features: dict[tuple[str, ...], tuple[list, np.ndarray]] = {}
 
     def tiles(self, rows: int, start: int = 0, stop: int | None = None) -> Iterator["Tile"]:
         """Runs of slices with at most `rows` rows, or with one slice."""
@@ -194,15 +198,15 @@ class Block:
                 source.take(places, out=target, mode="wrap")
 
 
-def lay_out(records: Records, subjects: np.ndarray, cells: int, cut: bool = True) -> list[Block]:
-    """Neighbouring subjects in blocks, for a slice whose largest tensor has `cells` cells.
+def lay_out(records: Records, subjects: np.ndarray, cells: int, heft: int, cut: bool = True) -> list[Block]:
+    """Neighbouring subjects in blocks, for a slice whose largest tensor has `cells` cells (see `Slice.heft`).
 
     The layout never depends on the machine, so neither does the order in which results add up.
     """
     subjects = np.sort(subjects[records.lengths[subjects] > 0])
     ends = np.cumsum(records.lengths[subjects])
     widest = max(BLOCK_CELLS // cells, 16 if cells < BLOCK_CELLS else 1)
-    count = -(-len(subjects) // widest)
+    count = max(-(-len(subjects) // widest), min(len(subjects) * heft // FEWEST_CELLS, 2))
     # An even number of blocks keeps two threads busy to the end.
     width = -(-len(subjects) // (count + count % 2 if count > 1 else 1))
     blocks, start = [], 0

@@ -18,8 +18,9 @@ class Lowering:
     """The slices for data in which each variable of `complete` is never blank, so that it is an index and not
     an axis, and in which those of `unrecorded` have no column.
 
-    `slices` has, for each purpose, slice 0 and every later one: "record" reads a whole row, "ahead" predicts a
-    row from the earlier ones and its inputs, and "choice" predicts its actions.
+    Strands are parts of the network that are independent given such data. Each has, for each purpose, slice 0
+    and every later one: "record" reads a whole row, "ahead" predicts a row from the earlier ones and its inputs,
+    and "choice" predicts its actions.
     """
 
     def __init__(
@@ -28,16 +29,16 @@ class Lowering:
         rules: Mapping[str, Rule],
         complete: Sequence[str],
         unrecorded: Sequence[str],
-        **slices: tuple[Describer, Describer],
+        strands: Sequence[Mapping[str, tuple[Describer, Describer]]],
     ) -> None:
         self.complete, self.unrecorded = frozenset(complete), frozenset(unrecorded)
-        self.slices = {
-            purpose: (
-                Slice(first, variables, rules, opening=True),
-                Slice(later, variables, rules, opening=False),
-            )
-            for purpose, (first, later) in slices.items()
-        }
+        self.strands = [
+            {
+                purpose: (Slice(first, variables, rules, True), Slice(later, variables, rules, False))
+                for purpose, (first, later) in strand.items()
+            }
+            for strand in strands
+        ]
 
 
 def first_fitting(lowerings: Sequence[Lowering], records: Records, purpose: str) -> Lowering:

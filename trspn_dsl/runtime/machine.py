@@ -1,22 +1,25 @@
 """The questions that a compiled network answers."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from .errors import Error
 from .factors import Stage
+from .impossible import impossible_record
 from .jobs import Job
 from .lowerings import Lowering, NeedsSampling
 from .passes import MESSAGE, Forward, add_statistics
-from .records import RecordFault, Records
+from .records import Records
 from .rules import Params, Rule, Variable
 from .semirings import CAREFUL, LINEAR, LOG, MAX, Semiring
 from .slices import Slice
 from .statistics import Rows
 from .terms import Reducer, evidence_table
+
+_RINGS = (LINEAR, CAREFUL, LOG)
 
 
 class Machine:
@@ -43,35 +46,34 @@ class Machine:
                 stages[slice] = Stage(slice, own)
         return [stages[slice] for slice in slices]
 
-    def _run(
-        self,
-        records: Records,
-        params: Params,
-        slices: Sequence[Slice],
-        rings: Sequence[Semiring],
-        task: Callable[[Forward], Any] | None = None,
-    ) -> tuple[np.ndarray, list[Any]]:
+    def _job(
+        self, records: Records, params: Params, slices: Sequence[Slice], task: Callable[[Forward], Any] | None
+    ) -> Job:
         top, template = self._stages(slices[:2], params)
-        return Job(records, top, template, max(slice.largest for slice in slices), task).run(rings)
+        return Job(records, top, template, max(slice.largest for slice in slices), task)
+
+    def _strands(self, records: Records) -> list[Sequence[Slice]]:
+        return [strand["record"] for strand in self.lower(records, "record").strands]
 
     def log_likelihood(self, records: Records, params: Params) -> np.ndarray:
-        return self._run(
-            records, params, self.lower(records, "record").slices["record"], (LINEAR, CAREFUL, LOG)
-        )[0]
+        jobs = (self._job(records, params, slices, None) for slices in self._strands(records))
+        return reduce(np.add, (job.run(_RINGS)[0] for job in jobs))
 
     def expect(
-        self, records: Records, params: Params, reduce: Reducer | None = None
+        self, records: Records, params: Params, reducer: Reducer | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """The E-step: log-likelihoods, and a statistic for each rule that was read. Impossible subjects add nothing.
 
-        `reduce` turns each piece of `Rows` into something that adds, so that they need never be held whole.
+        `reducer` turns each piece of `Rows` into something that adds, so that they need never be held whole.
         """
-        slices, reducer = self.lower(records, "record").slices["record"], reduce or (lambda key, rows: [rows])
-        log_likelihood, parts = self._run(
-            records, params, slices, (LINEAR, CAREFUL, LOG), lambda f: f.expect(reducer)
-        )
-        statistics = add_statistics(parts)
-        if reduce is None:
+        task = partial(Forward.expect, reduce=reducer or (lambda key, rows: [rows]))
+        jobs = [self._job(records, params, slices, task) for slices in self._strands(records)]
+        results = [job.run(_RINGS) for job in jobs]
+        log_likelihood = reduce(np.add, (result[0] for result in results))
+        if jobs[1:] and log_likelihood.min(initial=0) == -np.inf:
+            results = [job.run(_RINGS, np.flatnonzero(log_likelihood > -np.inf)) for job in jobs]
+        statistics = add_statistics([part for _, parts in results for part in parts])
+        if reducer is None:
             statistics = {key: Rows.joined(s) if isinstance(s, list) else s for key, s in statistics.items()}
         return log_likelihood, statistics
 
@@ -80,18 +82,23 @@ class Machine:
         records: Records,
         params: Params,
         slices: Sequence[Slice],
-        task: Callable[[Forward], Any],
         rings: Sequence[Semiring],
+        answers: Mapping[str, np.ndarray],
+        question: Callable[..., None],
     ) -> None:
-        log_likelihood, _ = self._run(records, params, slices, rings, task)
-        if (impossible := np.flatnonzero(log_likelihood == -np.inf)).size:
-            raise self._impossible(records, params, impossible)
+        """Fill those of `answers` that belong to one strand."""
+        own = {name: answers[name] for name in answers if name in slices[0].children or name == MESSAGE}
+        task = partial(Forward.fill, answers=own, question=question) if own else None
+        scores, _ = self._job(records, params, slices, task).run(rings)
+        if scores.min(initial=0) == -np.inf:
+            score = partial(self.log_likelihood, params=params)
+            raise impossible_record(self.variables, self.ruled, records, score, scores)
 
     def _causal_rings(self, slices: Sequence[Slice], params: Params, records: Records) -> Sequence[Semiring]:
         """An answer at every slice needs the lost mass checked at every slice."""
         with np.errstate(all="ignore"):
             mixing = records.rows == len(records.lengths) or self._stages(slices[1:2], params)[0].floor()
-        return (LINEAR, CAREFUL, LOG) if mixing else (CAREFUL, LOG)
+        return _RINGS if mixing else (CAREFUL, LOG)
 
     def _blank_answers(
         self, records: Records, names: Sequence[str], numbers: int = 2
@@ -122,36 +129,31 @@ class Machine:
 
     def filter(self, records: Records, params: Params, names: Sequence[str]) -> dict[str, np.ndarray]:
         """For each name, (labels, rows); or (2, rows) with the mean and sd."""
-        slices, answers = self.lower(records, "record").slices["record"], self._blank_answers(records, names)
-        self._answer(
-            records,
-            params,
-            slices,
-            lambda f: f.fill(answers, Forward.filter),
-            self._causal_rings(slices, params, records),
-        )
+        answers = self._blank_answers(records, names)
+        for slices in self._strands(records):
+            self._answer(
+                records, params, slices, self._causal_rings(slices, params, records), answers, Forward.filter
+            )
         return self._with_given(records, names, answers)
 
     def smooth(self, records: Records, params: Params, names: Sequence[str]) -> dict[str, np.ndarray]:
-        slices, answers = self.lower(records, "record").slices["record"], self._blank_answers(records, names)
-        self._answer(
-            records, params, slices, lambda f: f.fill(answers, Forward.smooth), (LINEAR, CAREFUL, LOG)
-        )
+        answers = self._blank_answers(records, names)
+        for slices in self._strands(records):
+            self._answer(records, params, slices, _RINGS, answers, Forward.smooth)
         return self._with_given(records, names, answers)
 
     def messages(self, records: Records, params: Params) -> tuple[tuple[str, ...], np.ndarray]:
         """The interface variables that are not complete columns, and their filtered joint after each row."""
-        slices = self.lower(records, "record").slices["record"]
-        answers = {MESSAGE: np.empty((slices[0].cells(slices[0].root), records.rows))}
-        self._answer(
-            records,
-            params,
-            slices,
-            lambda f: f.fill(answers, Forward.filter),
-            self._causal_rings(slices, params, records),
-        )
-        axes = slices[0].exit_axes
-        return axes, answers[MESSAGE].reshape(*slices[0].shape(axes), records.rows)
+        axes, parts = list[str](), []
+        for slices in self._strands(records):
+            message = np.empty((*slices[0].shape(slices[0].exit_axes), records.rows))
+            answers = {MESSAGE: message.reshape(slices[0].cells(slices[0].root), records.rows)}
+            self._answer(
+                records, params, slices, self._causal_rings(slices, params, records), answers, Forward.filter
+            )
+            axes += slices[0].exit_axes
+            parts.append(message)
+        return tuple(axes), reduce(lambda a, b: np.expand_dims(a, tuple(range(-b.ndim, -1))) * b, parts)
 
     def predict(
         self, records: Records, params: Params, names: Sequence[str], cdf: bool = False
@@ -176,29 +178,27 @@ class Machine:
         answers: dict[str, np.ndarray],
         cdf: bool,
     ) -> None:
-        lowering = self.lower(records, purpose)
-        if purpose not in lowering.slices:
-            raise NeedsSampling("one slice of this model is too large to predict exactly")
-        for slice in lowering.slices[purpose]:
-            present = {child for node in slice.factors for rule in node.rules for child in rule.children}
-            if lacking := [name for name in answers if name not in present]:
+        for strand in self.lower(records, purpose).strands:
+            slices, ahead = strand["record"], strand.get(purpose, ())
+            asked = [name for name in answers if name in slices[0].children]
+            if asked and not ahead:
+                raise NeedsSampling("one slice of this model is too large to predict exactly")
+            if lacking := [name for slice in ahead for name in asked if name not in slice.children]:
                 raise NeedsSampling(
                     f"{lacking[0]} depends on a real or count variable of its own slice, so it has no exact "
                     "prediction; Model.predict integrates over that variable by sampling"
                 )
-        slices = (*lowering.slices["record"], *lowering.slices[purpose])
-        stages, rings = self._stages(slices[2:], params), self._causal_rings(slices, params, records)
-        if purpose == "choice" and LINEAR not in rings:
-            # The row's cells may favour a state that has underflowed, and that its recorded action ruled out.
-            rings = (LOG,)
-        self._answer(
-            records, params, slices, lambda f: f.fill(answers, Forward.predict, stages, masked, cdf), rings
-        )
+            stages, rings = self._stages(ahead, params), self._causal_rings(slices, params, records)
+            if purpose == "choice" and LINEAR not in rings:
+                # The row's cells may favour a state that has underflowed, and that its recorded action ruled out.
+                rings = (LOG,)
+            question = partial(Forward.predict, stages=stages, masked=masked, cdf=cdf)
+            self._answer(records, params, (*slices, *ahead), rings, answers, question)
 
     def decode(self, records: Records, params: Params) -> dict[str, np.ndarray]:
         """The jointly best positions of the hidden variables, and of the blank finite ones that have a child."""
-        slices = self.lower(records, "record").slices["record"]
-        axes = {axis for node in slices[0].nodes for axis in node.axes}
+        strands = self._strands(records)
+        axes = {axis for top, _ in strands for node in top.nodes for axis in node.axes}
         names = [
             n
             for n, v in self.variables.items()
@@ -210,41 +210,6 @@ class Machine:
             if name in axes
         }
         answers = {name: np.empty((1, records.rows), kinds[name]) for name in names if name in axes}
-        self._answer(records, params, slices, lambda f: f.fill(answers, Forward.decode), (MAX,))
+        for slices in strands:
+            self._answer(records, params, slices, (MAX,), answers, Forward.decode)
         return {name: answers[name][0] if name in answers else records.columns[name].copy() for name in names}
-
-    def _impossible(self, records: Records, params: Params, subjects: np.ndarray) -> RecordFault:
-        """Find the first slice of the first subject that has probability 0, and the cells that make it so."""
-        subject = int(subjects[0])
-
-        def impossible(length: int, blanked: Sequence[str] = ()) -> bool:
-            opening = records.opening(subject, length)
-            columns = dict(opening.columns)
-            for name in blanked:
-                columns[name] = np.append(columns[name][:-1], -1 if self.variables[name].labels else np.nan)
-            try:
-                return (
-                    self.log_likelihood(Records(columns, opening.lengths, records.label_sets), params)[0]
-                    == -np.inf
-                )
-            except Error:
-                return False
-
-        t = bisect_left(range(1, records.lengths[subject]), True, key=impossible)
-        cells = {name: column[records.starts[subject] + t] for name, column in records.columns.items()}
-        innocent, shown = list[str](), []
-        for name, variable in self.variables.items():
-            if name in cells and name in self.ruled and cells[name] >= (0 if variable.labels else -np.inf):
-                if impossible(t + 1, [*innocent, name]):
-                    innocent.append(name)
-                elif variable.labels and cells[name] >= len(variable.labels):
-                    shown.append(name)
-                else:
-                    shown.append(
-                        f"{name} = {variable.labels[cells[name]] if variable.labels else f'{cells[name]:g}'}"
-                    )
-        others = (
-            f" ({len(subjects) - 1:,} more subjects have impossible records)" if len(subjects) > 1 else ""
-        )
-        cause = f"the record is impossible: {' with '.join(shown)} has probability 0 after what came before{others}"
-        return RecordFault(subject, t, cause)

@@ -46,13 +46,20 @@ class Measured(Term):
             return None
         mean, sd = arguments
         precision = 1 / (sd * sd)
-        centre = float((mean / sd).sum() / (1 / sd).sum())
+        # A round centre stays put from one EM pass to the next, and so do the features.
+        unit = np.exp2(np.ceil(np.log2(2 / (1 / sd).mean())))
+        centre = float(np.round((mean / sd).sum() / (1 / sd).sum() / unit) * unit)
         offset, heights = mean - centre, -np.log(sd) - HALF_LOG_TAU
         distance, peak = offset * offset * precision, float(heights.max())
         if not distance.max() <= _FARTHEST_MEAN**2 or not 1e-100 < precision.min() <= precision.max() < 1e100:
             return None
         weights = [heights - peak - distance / 2, offset * precision, -precision / 2]
         return np.concatenate(weights, axis=1), centre, peak
+
+    @property
+    def feature_form(self) -> tuple:
+        """All that the features depend on, besides the child's column."""
+        return self._fixed[0], self.linear and self.linear[1], self.given, self.given_sizes
 
     def write_features(self, tile: Tile, out: np.ndarray) -> None:
         """1, x and x^2 (or log x!) for each case; all are 0 for a blank."""

@@ -162,12 +162,12 @@ class Forward:
             states[:, : entries.shape[1]] = entries
         self.head.trace_back(states, answers)
 
-    def fill(self, answers: Mapping[str, np.ndarray], question: Callable[..., None], *arguments: Any) -> None:
+    def fill(self, answers: Mapping[str, np.ndarray], question: Callable[..., None]) -> None:
         """Put one of the questions above, which answer in packed order, and move the answers to the records' order."""
         packed = {
             name: np.empty((len(answer), self.block.rows), answer.dtype) for name, answer in answers.items()
         }
-        question(self, packed, *arguments)
+        question(self, packed)
         # The trail is of no more use, and its memory is.
         for sweep in self.sweeps:
             sweep.trail.clear()

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-# Above this many terms, a product in log space is taken in pieces.
-_TERMS = 1 << 16
+# A product in log space looks for zeros above the first number of terms, and is taken in pieces of the second.
+_FEW_TERMS = 1 << 16
+_TERMS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,28 +49,23 @@ def _log_total(x: np.ndarray, axes: Any) -> np.ndarray:
     return np.log(np.add.reduce(np.exp(x - peak), axes)) + peak.squeeze(axes)
 
 
-def _log_matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    rows = max(1, _TERMS // max(right.size, 1))
-    pieces = [
-        _log_total(left[..., i : i + rows, :, None] + right[..., None, :, :], -2)
-        for i in range(0, left.shape[-2], rows)
-    ]
+def _log_matmul(total: Callable[..., np.ndarray], left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The terms have the axes: the summed one, rows of `left`, columns of `right`."""
+    count, sources = left.shape[-2], None
+    if count * right.size > _FEW_TERMS:
+        possible: Any = (left > -np.inf).reshape(-1, *left.shape[-2:]).any(axis=0)
+        most = max(possible.sum(axis=1).max(), 1)
+        if 3 * most <= left.shape[-1]:
+            # A sparse table costs only the possible terms of its fullest row.
+            sources = np.argsort(~possible, axis=1, kind="stable")[:, :most]
+            left = left[..., np.arange(count)[:, None], sources]
+    rows = max(_TERMS * right.shape[-2] // (left.shape[-1] * right.size), 1)
+    pieces = []
+    for i in range(0, count, rows):
+        weights = left[..., i : i + rows, :].swapaxes(-1, -2)[..., None]
+        messages = right[..., None, :] if sources is None else right.take(sources[i : i + rows].T, axis=-2)
+        pieces.append(total(np.add(weights, messages, order="C"), -3))
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, -2)
-
-
-def _max_matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    if right.size * left.shape[-2] <= _TERMS:
-        return np.maximum.reduce(left[..., None] + right[..., None, :, :], -2)
-    best = left[..., :1] + right[..., :1, :]
-    scores = np.empty_like(best)
-    # Each column is needed only from its first possible row to its last: a banded table costs its band.
-    possible: Any = (left > -np.inf).reshape(-1, *left.shape[-2:]).any(axis=0)
-    firsts, lasts = possible.argmax(axis=0).tolist(), (len(possible) - possible[::-1].argmax(axis=0)).tolist()
-    for i in range(1, left.shape[-1]):
-        rows = (..., slice(firsts[i], lasts[i]), slice(None))
-        band = best[rows]
-        np.maximum(band, np.add(left[rows][..., i : i + 1], right[..., i : i + 1, :], scores[rows]), out=band)
-    return best
 
 
 def best_index(scores: np.ndarray) -> np.ndarray:
@@ -85,5 +82,5 @@ def best_index(scores: np.ndarray) -> np.ndarray:
 
 LINEAR = Semiring(np.multiply, np.add.reduce, np.matmul, logarithmic=False, span=16)
 CAREFUL = replace(LINEAR, span=1, careful=True)
-LOG = Semiring(np.add, _log_total, _log_matmul, logarithmic=True, span=4, careful=True)
-MAX = Semiring(np.add, np.maximum.reduce, _max_matmul, logarithmic=True, span=64)
+LOG = Semiring(np.add, _log_total, partial(_log_matmul, _log_total), logarithmic=True, span=4, careful=True)
+MAX = Semiring(np.add, np.maximum.reduce, partial(_log_matmul, np.maximum.reduce), logarithmic=True, span=64)

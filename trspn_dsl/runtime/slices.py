@@ -39,12 +39,17 @@ class Slice:
         self.nodes: list[Node] = []
         self.root = describe(self)
         self.factors = [node for node in self.nodes if node.kind not in ("message", "product")]
+        self.children = {child for node in self.factors for rule in node.rules for child in rule.children}
         self.timed = any(node.kind == "table" and node.rules[0].timed for node in self.nodes)
         # The size of the largest tensor that has lanes.
         shared = {node for node in self.nodes if node.kind == "table"}
         for node in self.nodes:
             shared |= {node} if node.parts and shared.issuperset(node.parts) else set()
         self.largest = max(self.cells(node) for node in self.nodes if node not in shared)
+        # What the longest call costs for each lane, in cells. A matrix product does about 8 terms for each.
+        products = [node for node in self.nodes if node.parts and node not in shared]
+        terms = [prod(self.shape(tuple({a for part in node.parts for a in part.axes}))) for node in products]
+        self.heft = max(self.largest, max(terms, default=0) // 8)
         self.derived: dict[tuple, Any] = {}
 
     def _add(self, node: Node) -> Node:

@@ -60,8 +60,15 @@ class Tiling:
         if self.held is not None:
             yield from (each for each in self.held if each[0].stop > start)
             return
-        for tile in self.lanes.tiles(self.stage.tile_rows(self.lanes), start):
-            yield tile, [factor.values(tile, self.ring, log_scale) for factor in self.varying]
+        lanes, rows = self.lanes, self.stage.tile_rows(self.lanes)
+        for band in lanes.tiles(self.stage.band_rows(lanes, self.varying), start):
+            values = [factor.values(band, self.ring, log_scale) for factor in self.varying]
+            for tile in lanes.tiles(rows, band.start, band.stop):
+                first = tile.range.start - band.range.start
+                yield (
+                    tile,
+                    values if tile.size == band.size else [v[..., first : first + tile.size] for v in values],
+                )
 
 
 class Sweep:

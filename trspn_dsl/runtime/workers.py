@@ -58,12 +58,17 @@ def _configured(function: Callable[[Any], Any], item: Any) -> Any:
     return function(item)
 
 
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads that have settled on their cores start at once. A forked process needs a pool of its own."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return ThreadPoolExecutor(min(cores, 8), "trspn")
+
+
 def each_in_order(function: Callable[[Any], Any], items: Sequence[Any], large: bool) -> list[Any]:
     """Only a `large` job is worth the threads."""
     _keep_freed_memory()
     with ONE_BLAS_THREAD:
         if not large or len(items) < 2:
             return [_configured(function, item) for item in items]
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        with ThreadPoolExecutor(min(cores, len(items), 8)) as pool:
-            return list(pool.map(partial(_configured, function), items))
+        return list(_pool(os.getpid()).map(partial(_configured, function), items))

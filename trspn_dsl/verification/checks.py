@@ -125,7 +125,10 @@ class _Run:
     @cached_property
     def _multiplications(self) -> int:
         """For one slice in which any cell may be blank."""
-        return max(schedule.multiplications for schedule in lower(self.network, (), ()).schedules["record"])
+        return sum(
+            max(schedule.multiplications for schedule in strand["record"])
+            for strand in lower(self.network, (), ()).strands
+        )
 
     def _require_quick(self) -> None:
         if reason := _too_large("a slice", self._multiplications, "multiplications", MULTIPLICATIONS):
