@@ -31,6 +31,7 @@ ONE_NUMBER = "observed x : real\nx ~ normal(0, 1)"
         ("1,3,", "1,,", ":4, column 't': a blank is no time"),
         ("1,3,", "1,soon,", ":4, column 't': 'soon' is not a number"),
         ("1,3,", ",3,", ":4, column 'id': a blank names no subject"),
+        ("1,3,", "NA,3,", ":4, column 'id': 'NA' names no subject"),
         ("female,null", "male,null", ":4, column 'sex': subject 1 has 'male' here and 'female' at"),
         ("Heart Rate", "Heart Rat", "no column 'Heart Rate' for the observed variable hr; did you mean"),
         ("drug", "drugs", "no column 'drug' for the action variable drug; did you mean 'drugs'?"),
@@ -94,6 +95,12 @@ def test_what_is_no_table(data):
 def test_a_frames_cell_is_named_by_position():
     with pytest.raises(DataError, match="the DataFrame, position 1, column 'drug': '2' is not a label"):
         model().encode(frame().assign(drug=[0, 2, 0, 0, 0, 0]))
+
+
+def test_rows_above_the_header_do_not_pass_for_a_title(tmp_path):
+    header, *rows = CLEAN.splitlines()
+    with pytest.warns(UserWarning, match=r"csv:1: this row looks like data \(and 2 more.*header at .*csv:4"):
+        model().encode(saved(tmp_path, "\n".join([*rows[:3], header, *rows[3:]])))
 
 
 def test_a_named_key_must_exist():

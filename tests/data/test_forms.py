@@ -82,6 +82,7 @@ TEXTS = {
 
 
 @pytest.mark.parametrize("form", TEXTS)
+@pytest.mark.filterwarnings("error")
 def test_text(form, tmp_path):
     assert_clean(model().encode(saved(tmp_path, TEXTS[form])))
 

@@ -12,7 +12,7 @@ import pyarrow.csv
 from ..errors import DataError
 from ..files import decoded
 from .sources import Lines
-from .table import TITLE_ROWS, Table, header_row, others, text_column
+from .table import TITLE_ROWS, Table, header_row, others, text_column, warn_of_rows_in_title
 
 DELIMITERS = ",;\t|"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -27,7 +27,9 @@ def read_delimited(path: Path, wanted: Collection[str]) -> Table:
     if not text or text.isspace():
         raise DataError(f"{path} is empty")
     top = text[:_SAMPLE_CHARACTERS].split("\n", TITLE_ROWS)[:TITLE_ROWS]
-    title, _ = header_row([list(map("".join, _ROUGH_CELL.findall(line))) for line in top], wanted)
+    cells = [list(map("".join, _ROUGH_CELL.findall(line))) for line in top]
+    title, _ = header_row(cells, wanted)
+    warn_of_rows_in_title(cells, title, Lines((f"{path}:",), first=1))
     delimiter = _delimiter(top[title : title + 30])
     text = text[sum(len(line) + 1 for line in top[:title]) :]
     names, columns, lines = _read_regular(path, text, delimiter, title) or _read_irregular(

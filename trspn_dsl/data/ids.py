@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .numbers import as_text, is_numeric, plain_numbers
+from .numbers import BLANKS, as_text, is_numeric, plain_numbers
 from .table import Table, folded
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
@@ -34,7 +34,7 @@ def read_ids(table: Table, column: int | None) -> tuple[np.ndarray, pd.Index]:
         ids = pd.Series(numbers.astype(np.int64) if whole else numbers)
     elif ids.dtype.kind not in "mM":
         text = as_text(ids)
-        if len(unnamed := np.flatnonzero(pc.equal(text, ""))):
+        if len(unnamed := np.flatnonzero(_unnamed(text))):
             blank |= np.isin(codes, unnamed)
         ids = _typed_ids(text, as_numbers=not table.typed)
     if blank.any():
@@ -44,6 +44,13 @@ def read_ids(table: Table, column: int | None) -> tuple[np.ndarray, pd.Index]:
         table.refuse(column, last, "marks a summary of the table, and no subject", "remove that row")
     ranks, ordered = ids.factorize(sort=True)
     return ranks[codes], pd.Index(ordered)
+
+
+def _unnamed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """NA may be a subject's initials, but among ids that are all numbers it is a blank."""
+    spelled, digits = pc.is_in(pc.ascii_lower(text), pa.array(BLANKS)), pc.ascii_is_decimal(text)
+    numbered = pc.any(digits).as_py() and pc.all(pc.or_(spelled, digits)).as_py()
+    return spelled if numbered else pc.equal(text, "")
 
 
 def _integer_ids(values: np.ndarray) -> tuple[np.ndarray, pd.Index]:

@@ -4,6 +4,7 @@ import datetime
 import math
 import warnings
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from openpyxl.utils.exceptions import IllegalCharacterError
 from ..errors import DataError, Error
 from .listing import listed
 from .sources import Lines
-from .table import TITLE_ROWS, Table, cell_text, header_row, text_column
+from .table import TITLE_ROWS, Table, cell_text, header_row, text_column, warn_of_rows_in_title
 
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 
@@ -29,18 +30,21 @@ def read_sheet(path: Path, wanted: Collection[str]) -> Table:
         with warnings.catch_warnings(action="ignore"), open(path, "rb") as file:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheet, title = _find_sheet(path, book.worksheets, wanted)
-            names, *rows = list(sheet.iter_rows(min_row=title + 1, values_only=True)) or [()]
+            grid = list(sheet.values)
     except (Error, OSError, MemoryError):
         raise
     except Exception as error:  # A damaged workbook fails in the zip, XML or cell layer, each in its own way.
         raise DataError(f"cannot read {path} as an xlsx workbook: {error}") from None
+    lines = Lines((f"{path}, sheet {sheet.title!r}, row ",), first=1)
+    warn_of_rows_in_title([list(map(cell_text, row)) for row in grid[: title + 1]], title, lines)
+    names, *rows = grid[title:] or [()]
     while rows and all(cell is None for cell in rows[-1]):
         rows.pop()
 
     def column(i: int) -> pd.Series:
         return text_column(pa.array([_text(row[i]) if i < len(row) else "" for row in rows], pa.string()))
 
-    lines = Lines((f"{path}, sheet {sheet.title!r}, row ",), first=title + 2)
+    lines = replace(lines, first=title + 2)
     return Table(str(path), "sheet", list(map(cell_text, names)), column, len(rows), lines)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NoReturn
@@ -90,3 +91,19 @@ def header_row(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> tuple[in
         return int(np.argmax(named)), max(named)
     words = [sum(cell.strip()[:1].isalpha() for cell in row) for row in rows]
     return int(np.argmax(words or [0])), 0
+
+
+def warn_of_rows_in_title(rows: Sequence[Sequence[str]], header: int, lines: Lines) -> None:
+    """Sorting a whole file moves its header down, and the rows above it must not pass for a title."""
+    filled = [[cell for cell in map(str.strip, row) if cell] for row in rows[: header + 1]]
+    alike = [
+        i
+        for i, cells in enumerate(filled[:-1])
+        if 2 * len(cells) > len(filled[-1]) and sum(cell[0].isdigit() for cell in cells) > 1
+    ]
+    if alike:
+        warnings.warn(
+            f"{lines.place(alike[0])}: this row looks like data{others(len(alike) - 1)}, but stands above the "
+            f"header at {lines.place(header)} and is not read",
+            stacklevel=2,
+        )

@@ -168,6 +168,7 @@ def likely_step(times: Times, subjects: np.ndarray) -> str:
 
 
 def parse_step(step: Any, times: Times, name: str) -> Step:
+    step = getattr(step, "freqstr", step)
     if times.kind == "number":
         size = _number(step)
         if size is None or size <= 0:
@@ -181,7 +182,7 @@ def parse_step(step: Any, times: Times, name: str) -> Step:
         months = bool(match[4] or match[5])
         if 0 < size < _LARGEST and (times.kind == "date" or not months):
             return Step(size, months, calendar=True)
-    size = _microseconds(step)
+    size = _microseconds(f"1{step}" if str(step).lower() in ("h", "hour", "min", "minute", "s") else step)
     if size is None or size <= 0:
         raise DataError(
             f"the column {quoted(name)} holds {times.kind}s, so the step must be a length of time such as "
