@@ -31,7 +31,8 @@ class Model(Bound):
 
     def __repr__(self) -> str:
         unknowns = f", {len(self.unknowns)} to fit" if self.unknowns else ""
-        return f"<Model {self.network.name}: {len(self.network.variables)} variables{unknowns}>"
+        count = len(self.network.variables)
+        return f"<Model {self.network.name}: {count} variable{'s' * (count != 1)}{unknowns}>"
 
     def encode(
         self,

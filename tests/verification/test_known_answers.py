@@ -123,3 +123,12 @@ def test_answers_are_those_of_hmmlearn(family, chain):
     counts = engine_of(model.network).expect(data, model.params)[1]["z"].counts[..., 0]
     peer.params = "t"
     assert counts == pytest.approx(peer._do_estep(values, lengths)[0]["trans"], rel=100 * margin, abs=margin)
+
+
+def test_a_rule_that_fails_on_the_data_says_why():
+    table = pd.DataFrame({"age": [41.0] * 7, "d": [False] * 7})
+    head = "input age : real\nobserved d : bool\nparam life[40..42] : prob = [.1, .2, .3]\n"
+    with pytest.raises(trspn.Error, match=r"model.dbn:4.* 43, outside 40\.\.42"):
+        trspn.loads(head + "d | age ~ bernoulli(life[floor(age) + t])").log_likelihood(table)
+    with pytest.raises(trspn.Error, match=r"model.dbn:4.* 1\.25, outside \[0, 1\], where t = 5"):
+        trspn.loads(head + "d ~ bernoulli(t / 4)").log_likelihood(table)

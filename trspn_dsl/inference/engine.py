@@ -10,13 +10,14 @@ from ..codegen.assemble import execute
 from ..codegen.rspn import linked_source
 from ..data.dataset import Dataset
 from ..errors import DataError
+from ..network.faults import explain_fault
 from ..network.ir import Network
 from ..network.rulecode import compiled_rules, runtime_variables
 from ..rspn.schedule import Purpose, lower, summed_variables
 from ..runtime.lowerings import Lowering, NeedsSampling
 from ..runtime.machine import Machine
 from ..runtime.records import RecordFault, Records
-from ..runtime.rules import Params
+from ..runtime.rules import Params, RuleFault
 from ..runtime.terms import Reducer
 
 __all__ = ["Engine", "NeedsSampling", "engine_of"]
@@ -32,25 +33,37 @@ class Engine:
         self._lowerings: dict[tuple, Lowering] = {}
         self._machine = Machine(runtime_variables(network), compiled_rules(network), self._lower)
 
+    @property
+    def network(self) -> Network:
+        return cast(Network, self._network())
+
     def _lower(self, records: Records, purpose: str) -> Lowering:
         complete, unrecorded = self._summed & records.complete, self._hidden - records.recorded
         key = (complete, unrecorded, purpose)
         if key not in self._lowerings:
-            network = self._network()
-            assert network is not None
+            network = self.network
             lowering = lower(
                 network, complete, unrecorded, [] if purpose == "record" else [cast(Purpose, purpose)]
             )
             self._lowerings[key] = execute(linked_source(network, [lowering], {}), "rspn").LOWERINGS[0]
         return self._lowerings[key]
 
-    def _ask(self, question: Callable[..., Any], data: Dataset, *arguments: Any) -> Any:
+    def _ask(self, question: Callable[..., Any], data: Dataset, params: Params, *arguments: Any) -> Any:
         if "records" not in data.cache:
             data.cache["records"] = Records(data.columns, data.lengths, data.label_sets)
         try:
-            return question(data.cache["records"], *arguments)
+            return question(data.cache["records"], params, *arguments)
+        except RuleFault as fault:
+            fault.args = (self._explained(fault, params),)
+            raise
         except RecordFault as fault:
-            raise DataError(f"{data.place(fault.subject, fault.t)}: {fault.cause}") from None
+            rule = fault.__cause__
+            cause = self._explained(rule, params) if isinstance(rule, RuleFault) else fault.cause
+            raise DataError(f"{data.place(fault.subject, fault.t)}: {cause}") from None
+
+    def _explained(self, fault: RuleFault, params: Params) -> str:
+        found = explain_fault(self.network, params, fault)
+        return f"{found.span}: {found.title}; {found.hint}"
 
     def log_likelihood(self, data: Dataset, params: Params) -> np.ndarray:
         return self._ask(self._machine.log_likelihood, data, params)

@@ -72,7 +72,7 @@ def context_of(fault: RuleFault, rule: Rule, network: Network, params: Mapping[s
 
 
 def explain_fault(network: Network, params: Mapping[str, Any], fault: RuleFault) -> Diagnostic:
-    """A fault that running code met, as `check` would have reported it. Raise it as `SpecError(diagnostic)`."""
+    """A fault that running code met, as `check` would have reported it."""
     rule = network.rules[fault.key]
     if found := explain(rule, context_of(fault, rule, network, params)):
         return found[1]

@@ -92,7 +92,8 @@ class _Run:
             return Check(name, "failed", f"they differ by {worst.size:.2g} in {worst.what}")
         longest = max(record.length for record in records)
         guessed = ", with random values for the unknowns" if self.trial.guesses else ""
-        detail = f"{len(records)} record{'s' * (len(records) > 1)} of up to {longest} slice{'s' * (longest > 1)}{guessed}"
+        detail = f"{len(records)} record{'s' * (len(records) > 1)}"
+        detail += f" of up to {longest} slice{'s' * (longest > 1)}{guessed}"
         return Check(name, "passed", f"{detail}; the largest difference is {worst.size:.1g}")
 
     @cached_property
