@@ -77,7 +77,7 @@ def _draw(rng: np.random.Generator, rows: np.ndarray) -> np.ndarray:
 def _path(
     rng: np.random.Generator, start: np.ndarray, transitions: np.ndarray, inputs: np.ndarray
 ) -> np.ndarray:
-    if len(inputs) == 1:
+    if len(inputs) == 1 and inputs.size > 1000:
         # One long record is drawn in pieces side by side, which only makes its joints less likely.
         return _path(rng, start, transitions, inputs.reshape(1000, -1))
     states = [_draw(rng, np.tile(start, (len(inputs), 1)))]

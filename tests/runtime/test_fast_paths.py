@@ -1,6 +1,8 @@
 """Every fast path against the plain one: one subject at a time, uncut, in log space, with every variable an axis."""
 
+import gc
 import random
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -127,7 +129,7 @@ def test_a_subject_that_one_strand_rules_out_adds_to_no_other():
 def test_kept_features_follow_the_parameters():
     text = "param m = 0\nhidden z : 0..1\nobserved x : real\nz ~ uniform\nx | z ~ normal(m + z, 1)"
     data, x = trspn.loads(text).encode(pd.DataFrame({"x": [0.5, 40.0]})), np.array([[0.5], [40.0]])
-    for m in (0, 0.1, 37):
+    for m in (0, 0, 0, 0.1, 37):
         expected = logsumexp(norm.logpdf(x, [m, m + 1]), axis=1, b=0.5).sum()
         assert trspn.loads(text, set={"m": m}).log_likelihood(data).sum() == pytest.approx(
             expected, rel=1e-12
@@ -218,3 +220,19 @@ def test_one_short_record_is_folded(kind, outlier):
     columns, lengths = sampled(model, [50], np.random.default_rng(0), blank=0)
     columns["x"][20] += outlier
     hold_to_plain(model, columns, lengths)
+
+
+@pytest.mark.parametrize("question", ["log_likelihood", "smooth", "decode", "e_step"])
+def test_a_call_holds_no_memory_once_it_returns(question):
+    model = trspn.loads(STRANDS)
+    module = execute(linked_source(model.network, [schedule.lower(model.network, (), ())], model.params))
+    data = {name: np.zeros((2, 20_000), int) for name in "xyv"}
+    call = getattr(module, question)
+    call(data)
+    gc.disable()
+    tracemalloc.start()
+    call(data)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    gc.enable()
+    assert held < data["v"].nbytes

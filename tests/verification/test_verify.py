@@ -119,7 +119,8 @@ def test_rules_that_no_sample_satisfies_are_skipped_with_the_cause():
     ],
 )
 def test_rounding_at_extreme_scales_is_no_failure(kind, family):
-    text = f"hidden z : bool\nobserved x : {kind} cuts [3]\ninitial z ~ uniform\nz | prev(z) ~ uniform\nx | z ~ {family}"
+    text = "hidden z : bool\ninitial z ~ uniform\nz | prev(z) ~ uniform\n"
+    text += f"observed x : {kind} cuts [3]\nx | z ~ {family}"
     verification = trspn.loads(text).verify()
     assert verification.ok and not verification.skipped, str(verification.failed)
 

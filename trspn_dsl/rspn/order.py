@@ -109,7 +109,7 @@ def _depth_first(
         unplaced = [step for step in needs[pending[-1]] if step not in placed]
         if unplaced:
             # Variables that are conditioned on can always wait until last.
-            pending += sorted(unplaced[::-1], key=lambda step: step.rule is not None)
+            pending += sorted(unplaced, key=lambda step: step.rule is None)[::-1]
         else:
             placed[pending.pop()] = None
     return list(placed)

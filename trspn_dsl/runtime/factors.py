@@ -23,7 +23,7 @@ Totals = dict[Any, Any]
 _WINDOW = 64
 # With more leaves than this, a bound on their product is too loose to scale by.
 _FEW_LEAVES = 12
-# Features are kept for the next pass where all subjects' together have no more cells than this.
+# Records that are passed over again and again keep their features, if those have no more cells than this.
 _KEPT_FEATURES = 1 << 23
 
 
@@ -181,14 +181,16 @@ class _Plan:
         self._form = [term.feature_form for term in self.linear]
 
     def features(self, tile: Tile) -> np.ndarray:
-        lanes = tile.lanes
-        if lanes.records.rows * self.weights.shape[1] > _KEPT_FEATURES:
+        lanes, records = tile.lanes, tile.lanes.records
+        if records.passes < 3 or records.rows * self.weights.shape[1] > _KEPT_FEATURES:
             return self._features(tile)
         kept = lanes.features.get(self._children)
         if kept is None or kept[0] != self._form:
-            # In this order, a tile's features lie together.
-            features = np.asfortranarray(self._features(Tile(lanes, 0, lanes.longest)))
-            kept = lanes.features[self._children] = self._form, features
+            # Rows come first, so that a tile's features lie together.
+            bands = lanes.tiles(TILE_CELLS // self.weights.shape[1])
+            features = np.empty((lanes.offsets[-1], self.weights.shape[1])).T
+            kept = self._form, np.concatenate([self._features(band) for band in bands], 1, features)
+            lanes.features[self._children] = kept
         return kept[1][:, tile.range]
 
     def _features(self, tile: Tile) -> np.ndarray:

@@ -6,7 +6,8 @@ from math import log, prod
 import numpy as np
 
 from .factors import Stage
-from .lanes import Block, Lanes, Tile
+from .lanes import Lanes, Tile
+from .records import Records
 from .routines import routines_of
 from .semirings import LINEAR
 from .sweeps import SMALLEST_MASS
@@ -32,17 +33,25 @@ def _all_slices(stage: Stage, lanes: Lanes, entries: np.ndarray, log_scale: np.n
     return stage.bound(routines, routines.forward)(entries, *factors)[0]
 
 
-def folded(top: Stage, template: Stage, block: Block) -> float | None:
-    """The log-likelihood as a product of transfer matrices; None if the block is no such record, or may underflow."""
-    states, body = prod(template.shape), block.body
-    if body is None or block.piece or len(block.subjects) > 1 or template.slice.timed:
+@np.errstate(all="ignore")
+def folded(top: Stage, template: Stage, records: Records) -> float | None:
+    """The log-likelihood as a product of transfer matrices; None if this is no such record, or it may underflow."""
+    states = prod(template.shape)
+    if len(records.lengths) > 1 or not 1 < records.rows <= 256:
         return None
-    if states * template.slice.largest > _LARGEST_FOLD or body.longest > 256:
+    if states * template.slice.largest > _LARGEST_FOLD or template.slice.timed:
         return None
+    if folded not in records.memo:
+        first, one = np.zeros(1, np.intp), np.ones(1, np.intp)
+        records.memo[folded] = (
+            Lanes(records, first, one, first, 0),
+            Lanes(records, one, records.lengths - 1, one, 1),
+        )
+    head, body = records.memo[folded]
     # Nothing is rescaled, so what underflows stays negligible unless a row's own scale lets mass grow.
     floor = 1.0 if template.shrinks else template.floor()
     log_scale = np.zeros(1)
-    message = _all_slices(top, block.head, np.ones(1), log_scale).ravel()
+    message = _all_slices(top, head, np.ones(1), log_scale).ravel()
     transfers = _all_slices(template, body, _units(template.shape, body.longest), log_scale)
     mass = reduce(np.ndarray.dot, transfers.reshape(states, -1, states).transpose(1, 2, 0), message).sum()
     return log(mass) + log_scale[0] if mass * floor >= SMALLEST_MASS else None

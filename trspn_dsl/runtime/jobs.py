@@ -33,12 +33,18 @@ class Job:
     ) -> tuple[np.ndarray, list[Any]]:
         """The log-likelihoods and the task's results. A subject that is unsafe in one semiring goes to the next."""
         records, heft, sizes = self.records, self.heft, (self.cells, self.heft)
+        records.passes += 1
         if sizes not in records.memo:
             records.memo[sizes] = lay_out(records, np.arange(len(records.lengths)), *sizes)
         blocks = records.memo[sizes] if subjects is None else lay_out(records, subjects, *sizes)
         threaded = any((block.body or block.head).count * heft >= _THREADED_CELLS for block in blocks)
         parts = each_in_order(lambda block: self._block(block, rings), blocks, threaded)
         return self.log_likelihood, [result for part in parts for result in part]
+
+    def scores(self, rings: Sequence[Semiring]) -> np.ndarray:
+        """The log-likelihoods alone."""
+        value = folded(self.top, self.template, self.records) if rings[0] is LINEAR else None
+        return self.run(rings)[0] if value is None else np.array([value])
 
     def _subjects(self, subjects: np.ndarray, rings: Sequence[Semiring], cut: bool) -> list[Any]:
         if not rings:
@@ -48,13 +54,6 @@ class Job:
         return [result for block in blocks for result in self._block(block, rings)]
 
     def _block(self, block: Block, rings: Sequence[Semiring]) -> list[Any]:
-        if (
-            not self.task
-            and rings[0] is LINEAR
-            and (value := folded(self.top, self.template, block)) is not None
-        ):
-            self.log_likelihood[block.subjects] = value
-            return []
         try:
             forward = Forward(self.top, self.template, rings[0], block, keep=self.task is not None)
             self.log_likelihood[block.subjects], unsafe = forward.log_likelihood, forward.unsafe

@@ -7,7 +7,9 @@ are packed slice by slice, with no padding. A record that is too long to share a
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 from math import isqrt
+from weakref import proxy
 
 import numpy as np
 
@@ -19,7 +21,7 @@ from .rules import Arc
 BLOCK_CELLS = 1 << 16
 FEWEST_CELLS = 1 << 14
 TILE_CELLS = 1 << 15
-BAND_CELLS = 1 << 17
+BAND_CELLS = 1 << 18
 # How many cells a block may keep for its backward pass.
 KEPT_CELLS = 1 << 25
 # A record is cut only into more than four pieces, of at least this many slices.
@@ -33,13 +35,14 @@ class Lanes:
         self, records: Records, starts: np.ndarray, lengths: np.ndarray, times: np.ndarray, base: int
     ) -> None:
         """`base` is where these lanes' rows begin among the packed rows of their block."""
-        self.records, self.starts, self.lengths, self.times, self.base = records, starts, lengths, times, base
+        # The records keep their layout; a cycle would keep both until the collector next runs.
+        self.records: Records = proxy(records)
+        self.starts, self.lengths, self.times, self.base = starts, lengths, times, base
         self.count, self.longest = len(lengths), int(lengths[0])
-        self.aligned = bool((times == times[0]).all())
+        self.aligned = self.count == 1 or bool((times == times[0]).all())
         self.opening = self.aligned and times[0] == 0
-        widths = np.searchsorted(-lengths, -np.arange(self.longest + 1))
-        self.widths: list[int] = widths.tolist()
-        self.offsets: list[int] = [0, *np.cumsum(widths[:-1]).tolist()]
+        self.widths: list[int] = (-lengths).searchsorted(np.arange(0, -self.longest - 1, -1)).tolist()
+        self.offsets = [0, *accumulate(self.widths[:-1])]
         self._columns: dict[str, np.ndarray] = {}
         self._recorded: dict[str, np.ndarray] = {}
         self.features: dict[tuple[str, ...], tuple[list, np.ndarray]] = {}
@@ -63,6 +66,8 @@ class Lanes:
                     if finite
                     else np.full(self.offsets[-1], np.nan)
                 )
+            elif self.count == 1:
+                column = series[self.starts[0] - back :][: self.longest]
             else:
                 column = np.empty(self.offsets[-1], series.dtype)
                 for tile in self.tiles(TILE_CELLS):
@@ -153,7 +158,7 @@ class Block:
     """
 
     def __init__(self, records: Records, subjects: np.ndarray, piece: int | None = None) -> None:
-        self.records, self.subjects, self.piece = records, subjects, piece
+        self.subjects, self.piece = subjects, piece
         starts, rest = records.starts[subjects], records.lengths[subjects] - 1
         self.rows = len(subjects) + int(rest.sum())
         self.head = Lanes(records, starts, np.ones_like(rest), np.zeros_like(rest), 0)

@@ -57,7 +57,7 @@ class Machine:
 
     def log_likelihood(self, records: Records, params: Params) -> np.ndarray:
         jobs = (self._job(records, params, slices, None) for slices in self._strands(records))
-        return reduce(np.add, (job.run(_RINGS)[0] for job in jobs))
+        return reduce(np.add, (job.scores(_RINGS) for job in jobs))
 
     def expect(
         self, records: Records, params: Params, reducer: Reducer | None = None

@@ -110,7 +110,7 @@ class Forward:
 
             entries = sweep.backward(adjoints, tuple(factors), visit)
             return entries, add_statistics(
-                [f.finish(totals, self.block.records, self.ring) for f in factors.values()]
+                [f.finish(totals, sweep.lanes.records, self.ring) for f in factors.values()]
             )
 
         return add_statistics(self._backward(run))

@@ -35,6 +35,7 @@ class Records:
         self.starts = np.cumsum(self.lengths) - self.lengths
         self.rows = int(self.lengths.sum())
         self.memo: dict[Any, Any] = {}
+        self.passes = 0
         self.blanks = {
             name: len(column) > 0 and not column.min() >= (-np.inf if column.dtype.kind == "f" else 0)
             for name, column in columns.items()
