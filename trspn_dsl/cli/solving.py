@@ -138,7 +138,7 @@ def _show(plan: "Plan", depth: int, as_json: bool, **extra: Any) -> None:
     if root:
         print(f"\n{root}")
     if support is not None and len(support):
-        print(f"\nthe least data behind the plan\n{support.head(5).to_string(float_format='{:.3g}'.format)}")
+        print(f"\nthe least data behind the plan\n{support.head(5).to_string(float_format='{:,.2f}'.format)}")
 
 
 COMMANDS: dict[str, Callable] = {"solve": solve, "tree": tree, "recommend": recommend}

@@ -37,7 +37,7 @@ _FIELDS: dict[str, Any] = {
     "target": float,
     "seconds": float,
     "stopped": str,
-    "states": str,
+    "fingerprint": str,
     "standing": int,
     "root": int,
     "nodes": int,
@@ -61,15 +61,15 @@ def write_plan(plan: Plan, path: StrPath) -> None:
         "weights": plan.weights,
         **{name: float(getattr(plan, name)) for name in ("lower", "upper", "target", "seconds")},
         "stopped": plan.stopped,
-        "states": _fingerprint(plan.process),
         "standing": graph.standing,
         "root": graph.root,
         "nodes": len(graph.actions),
         "vectors": [[t, visible, len(vectors)] for (t, visible), vectors in graph.vectors.items()],
     }
-    texts = {"plan.json": json.dumps(_plain(header), ensure_ascii=True), "model": source.text}
+    header, texts = _plain(header), {"model": source.text}
     if plan.model.estimates.values or plan.model.network.splits:
         texts["params.yaml"] = params_text(plan.model)
+    texts["plan.json"] = json.dumps(header | {"fingerprint": _fingerprint(plan.process, header, texts)})
     arrays: dict[str, tuple[np.dtype, Iterable[np.ndarray]]] = {
         "informed": (REAL, [first.informed]),
         "standing": (REAL, [first.standing]),
@@ -100,9 +100,10 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if np.iterable(value) and not isinstance(value, str) else value
 
 
-def _fingerprint(process: Process) -> str:
-    """The same for two processes just where a vector over their states means the same."""
-    digest = hashlib.sha256(np.asarray(process.offsets, WHOLE).tobytes())
+def _fingerprint(process: Process, header: Mapping[str, Any], texts: Mapping[str, str]) -> str:
+    """It changes if the model is edited, or its states are numbered anew: the bounds would no longer hold."""
+    digest = hashlib.sha256(json.dumps([texts, header["set"], header["inputs"], header["weights"]]).encode())
+    digest.update(np.asarray(process.offsets, WHOLE).tobytes())
     for name, positions in sorted(process.states.all.positions().items()):
         digest.update(name.encode() + np.asarray(positions, WHOLE).tobytes())
     return digest.hexdigest()[:32]
@@ -137,17 +138,17 @@ class _Reader:
     def plan(self, read_network: Callable[[Source, Limits], Network], bind: Callable[..., Bound]) -> Plan:
         header = self._header()
         limit = "spec_bytes" if header["language"] == "dbn" else "file_bytes"
-        source = Source(header["file"], self._text("model", limit), header["language"], dict(header["set"]))
+        texts = {"model": self._text("model", limit)}
+        source = Source(header["file"], texts["model"], header["language"], dict(header["set"]))
         if "params.yaml" in self.archive.namelist():
-            params = parse_params(self._text("params.yaml"), self.path, self.limits)
+            texts["params.yaml"] = self._text("params.yaml")
+            params = parse_params(texts["params.yaml"], self.path, self.limits)
             model = bind(*open_params(params, source, self.limits, read_network))
         else:
             model = bind(read_network(source, self.limits))
         process = open_process(model, header["inputs"], header["weights"])
-        if header["states"] != _fingerprint(process):
-            raise Error(
-                f"{self.path}: the plan's states are not those of the model that it holds; solve again"
-            )
+        if header["fingerprint"] != _fingerprint(process, header, texts):
+            raise Error(f"{self.path}: the plan was not made for the model that it holds; solve again")
         results = (header[name] for name in ("lower", "upper", "target", "stopped", "seconds"))
         return Plan(model, header["inputs"], header["weights"], self._graph(header, process), *results)
 

@@ -118,7 +118,7 @@ class Search:
 
     def _report(self, report: Report | None) -> None:
         try:
-            if report:
+            if report is not None:
                 report(*self.bounds, self.budget.elapsed)
         except KeyboardInterrupt:
             raise Stop("interrupt") from None

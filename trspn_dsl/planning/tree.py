@@ -12,12 +12,12 @@ import numpy as np
 
 from ..errors import Error
 from .arrays import groups
-from .wording import Observations, action_text, describe, observations_text
+from .wording import Observations, action_text, conditions, describe
 
 if TYPE_CHECKING:
     from .plan import Plan
 
-# In each slice the likeliest beliefs are followed, up to this many; and a tree stops at this many nodes.
+# In each slice the likeliest beliefs are followed, up to this many. A tree with more nodes is made shallower.
 BELIEFS = 2000
 NODES = 5000
 DEPTH = 200
@@ -25,12 +25,19 @@ DEPTH = 200
 
 @dataclass(frozen=True, eq=False)
 class Edge:
-    """`probability` is that of seeing one of `observations`, given that the parent node was reached."""
+    """`probability` is that of seeing one of `observations`, given that the parent node was reached.
 
-    label: str
+    `ways` has the same in words: for each alternative, the conditions that hold together.
+    """
+
     observations: Observations
+    ways: tuple[tuple[str, ...], ...]
     probability: float
     child: Node
+
+    @property
+    def label(self) -> str:
+        return "; or ".join(map(", ".join, self.ways)) or "any observation"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +68,7 @@ class Node:
             pending += [edge.child for edge in reversed(node.edges)]
 
     def to_dict(self) -> dict[str, Any]:
-        edges = [vars(edge) | {"child": edge.child.to_dict()} for edge in self.edges]
+        edges = [vars(edge) | {"label": edge.label, "child": edge.child.to_dict()} for edge in self.edges]
         return vars(self) | {"label": self.label, "edges": edges}
 
     def _lines(self, indent: str) -> Iterator[str]:
@@ -122,26 +129,29 @@ class _Grower:
         levels = [[start]]
         for _ in range(depth):
             levels.append(self._next_level(levels[-1]))
-        shapes: dict[object, int] = {}
-        for point in (point for level in reversed(levels) for point in level):
-            following: object = frozenset(outcome.point.shape for outcome in point.outcomes)
-            if len({outcome.point.shape for outcome in point.outcomes}) > 1:
-                following = frozenset((self._seen(point, o).tobytes(), o.point.shape) for o in point.outcomes)
-            point.shape = shapes.setdefault((point.action, point.cut, following), len(shapes))
-
+            if len(levels[-1]) > BELIEFS and self._merge(levels) > NODES:
+                break
+        while self._merge(levels) > NODES and len(levels) > 2:
+            levels.pop()
+            for point in levels[-1]:
+                point.outcomes, point.cut = [], True
         root = Node(0, None, 1.0, self.plan.lower, {})
-        frontier, count = [(root, {start: 1.0})], 0
-        while frontier:
-            frontier.sort(key=lambda item: -item[0].probability)
-            grown = []
-            for node, points in frontier:
-                if count > NODES and next(iter(points)).outcomes:
-                    object.__setattr__(node, "cut", True)
-                    continue
-                grown += self._branch(node, points)
-                count += len(node.edges)
-            frontier = grown
+        pending = [(root, {start: 1.0})]
+        while pending:
+            pending += self._branch(*pending.pop())
         return root.edges[0].child if len(root.edges) == 1 else root
+
+    def _merge(self, levels: list[list[_Point]]) -> int:
+        """Give each point its shape, and return the number of nodes that the tree would have."""
+        shapes: dict[object, int] = {}
+        sizes: dict[int, int] = {}
+        for point in (point for level in reversed(levels) for point in level):
+            below = frozenset(outcome.point.shape for outcome in point.outcomes)
+            forks = ((self._seen(point, o).tobytes(), o.point.shape) for o in point.outcomes)
+            following = frozenset(forks) if len(below) > 1 else below
+            point.shape = shapes.setdefault((point.action, point.cut, following), len(shapes))
+            sizes[point.shape] = 1 + sum(sizes[shape] for shape in below)
+        return sizes[levels[0][0].shape]
 
     def _time(self, t: int) -> int:
         return min(t, 0) if self.process.horizon is None else t
@@ -194,7 +204,8 @@ class _Grower:
             merged = {point: weight / share for point, weight in merged.items()}
             child = self._node(merged, node.probability * share)
             observations = descriptions.get(shape, ({},))
-            node.edges.append(Edge(observations_text(observations), observations, min(share, 1.0), child))
+            ways = tuple(conditions(way, self.process.layout) for way in observations)
+            node.edges.append(Edge(observations, ways, min(share, 1.0), child))
             grown.append((child, merged))
         return grown
 

@@ -5,8 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.pomdp_layout import Layout
+
 # An observation set: alternatives, each of which gives some variables the labels that they may have.
 Observations = tuple[dict[str, tuple[str, ...]], ...]
+
+# How many boxes are grown, to pick the one that covers the most.
+SEEDS = 6
 
 
 def action_text(action: Mapping[str, Any]) -> str:
@@ -17,17 +22,33 @@ def action_text(action: Mapping[str, Any]) -> str:
     return " + ".join(taken) or ("nothing" if "wait" in action else "wait")
 
 
-def observations_text(observations: Observations) -> str:
-    parts = [
-        ", ".join(f"{name}={'|'.join(labels)}" for name, labels in part.items()) for part in observations
+def conditions(way: Mapping[str, Sequence[str]], layout: Layout) -> tuple[str, ...]:
+    """One alternative of an observation set, as a text for each variable."""
+    return tuple(
+        f"{name}={'|'.join(labels)}" if layout.variables[name].labels else _ranges(name, labels, layout)
+        for name, labels in way.items()
+    )
+
+
+def _ranges(name: str, intervals: Sequence[str], layout: Layout) -> str:
+    """Neighbouring intervals are joined."""
+    cuts = [None, *(f"{cut:.15g}" for cut in layout.cuts[name]), None]
+    borders = np.flatnonzero(np.diff([0, *(label in intervals for label in layout.labels(name)), 0])).tolist()
+    texts = [
+        f"{name} < {high}"
+        if low is None
+        else f"{name} >= {low}"
+        if high is None
+        else f"{low} <= {name} < {high}"
+        for low, high in ((cuts[i], cuts[j]) for i, j in zip(borders[::2], borders[1::2]))
     ]
-    return "; or ".join(parts) or "any observation"
+    return texts[0] if len(texts) == 1 else f"({' or '.join(texts)})"
 
 
 def describe(rows: np.ndarray, others: np.ndarray, labels: Mapping[str, Sequence[str]]) -> Observations:
     """A short description that fits all of `rows` and none of `others`: observations x variables, in positions.
 
-    Observations that are in neither cannot happen here, so the description may cover them or not.
+    No row fits two alternatives. Observations that are in neither cannot happen here, and may fit or not.
     """
     columns = list(range(len(labels)))
     for column in reversed(range(len(labels))):
@@ -37,10 +58,12 @@ def describe(rows: np.ndarray, others: np.ndarray, labels: Mapping[str, Sequence
     names = [list(labels)[column] for column in columns]
     rows, others = np.unique(rows[:, columns], axis=0), others[:, columns]
     boxes = []
-    uncovered = np.ones(len(rows), bool)
-    while uncovered.any():
-        box = _widest(rows[uncovered.argmax()], rows, others, [len(labels[name]) for name in names])
-        uncovered &= ~_inside(rows, box).all(axis=1)
+    sizes = [len(labels[name]) for name in names]
+    while len(rows):
+        tried = (_widest(seed, rows, others, sizes) for seed in rows[:: 1 + len(rows) // SEEDS])
+        box = max(tried, key=lambda box: _inside(rows, box).all(axis=1).sum())
+        covered = _inside(rows, box).all(axis=1)
+        rows, others = rows[~covered], np.concatenate([others, rows[covered]])
         boxes.append(
             {
                 name: tuple(labels[name][i] for i in np.flatnonzero(allowed).tolist())
