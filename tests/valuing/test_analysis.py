@@ -122,6 +122,11 @@ def test_a_faulty_range_gets_a_message(ranges, message):
         sensitivity(trspn.loads(ONCE), ranges)
 
 
+def test_too_many_points_are_refused_before_any_solve(specs):
+    with pytest.raises(trspn.Error, match="points can be at most"):
+        trspn.load(specs / "tiger.dbn").sensitivity({"accuracy": (0.6, 0.9)}, points=10**12)
+
+
 def test_a_test_is_worth_what_an_exhaustive_search_loses_without_it():
     model = trspn.loads(CLINIC)
     table = worth_of_tests(model.solve(gap=1e-9))

@@ -35,6 +35,8 @@ def test_a_plan_learned_from_records_beats_the_clinicians_in_the_true_world(spec
     assert world.value(plan).sum() > world.value().sum() + 10
     assert learned.value().sum() == pytest.approx(world.value().sum(), abs=3)
     assert plan.support()["data_rows"].min() > 100
+    names = {"illness where prev(illness) = dry, prev(care) = fluids", "mean of pressure where illness = dry"}
+    assert names | {"spread", "initial illness"} <= set(plan.support().index)
 
 
 def test_a_reachable_row_without_data_is_refused_by_name():
@@ -43,6 +45,24 @@ def test_a_reachable_row_without_data_is_refused_by_name():
     named = [line for line in str(refusal.value).splitlines() if "model.dbn:" in line]
     assert len(named) == 1 and "prev(state) = well, prev(drug) = true" in named[0]
     assert "`require`" in str(refusal.value)
+
+
+def test_a_row_that_only_a_sliver_of_one_record_reached_is_refused():
+    model = trspn.loads("""
+horizon 2
+hidden ill : bool
+observed fever, better : bool
+action drug : bool
+ill ~ uniform
+fever | ill ~ bernoulli(0.99 if ill else 0.01)
+initial better = false
+better | prev(ill), prev(drug) ~ ?
+reward health | better = better
+""")
+    # The drug is given just once, to a subject with a fever, who is well with probability 0.01.
+    records = pd.DataFrame({"fever": [True, True, False, True], "drug": [True, False, False, False]})
+    with pytest.raises(trspn.PlanningError, match=r"prev\(ill\) = false, prev\(drug\) = true"):
+        model.fit(records.assign(better=[False, True, False, True]), restarts=1).model.solve()
 
 
 @pytest.mark.parametrize("remedy", ["require not (drug and state == well)", "require not drug or t == 0"])

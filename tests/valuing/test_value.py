@@ -147,6 +147,14 @@ def test_a_function_of_the_history_is_exact_while_histories_are_few():
         assert_within_interval(model.value(strategy, runs=300), found)
 
 
+def test_a_function_of_a_test_result_is_exact_over_a_long_horizon():
+    found = trspn.loads(CLINIC, {"horizon": 40}).value(lambda ill: {"test": True, "treat": ill is True})
+    # Tested in every slice, the ill are treated in slices 1 to 39, and each treatment fails one time in five.
+    treatments = 0.4 * (1 - 0.2**39) / 0.8
+    assert found.attrs["exact"]
+    assert dict(found) == pytest.approx({"cost": -4 - treatments, "health": 10 * (1 - 0.4 * 0.2**39)})
+
+
 def test_a_function_may_read_the_belief(specs):
     def open_when_sure(belief):
         return {"open_right": belief["tiger=left"] > 0.9, "open_left": belief["tiger=left"] < 0.1}

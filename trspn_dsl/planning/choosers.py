@@ -12,7 +12,7 @@ from ..network.interventions import intervene
 from ..network.ir import Network
 from .arrays import groups
 from .rollouts import Arrays
-from .strategies import PAST, Function
+from .strategies import Function
 from .walking import next_nodes, step_time, unforeseen, unshown
 
 if TYPE_CHECKING:
@@ -73,11 +73,10 @@ class FunctionChooser:
         self.record: Arrays = {}
 
     def __call__(self, t: int, seen: Arrays, chosen: Arrays) -> dict[str, np.ndarray]:
-        remembers = any(name in PAST for name in self.function.reads.values())
         for name, column in chosen.items():
             self.record[name][:, -1] = column
         for name, column in (seen | {name: np.full(self.runs, -1) for name in self.function.actions}).items():
-            earlier = [self.record[name]] if t and remembers else []
+            earlier = [self.record[name]] if t and self.function.remembers else []
             self.record[name] = np.column_stack([*earlier, column])
         choices = np.array([self.function(view) for view in views(self.function, t, self.record, self.runs)])
         return dict(zip(self.function.actions, choices.T))

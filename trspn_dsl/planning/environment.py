@@ -22,6 +22,7 @@ from ..network.expressions import Expr, Parent
 from ..network.ir import Reward, Rule, Variable
 from ..pomdp.reduction import needed_rules, planning_parameters
 from ..runtime.pomdp_process import part_weights
+from .rollouts import earlier_parents
 
 if TYPE_CHECKING:
     import gymnasium
@@ -63,8 +64,7 @@ class Environment(gymnasium.Env):
         self._stepper = Stepper(
             network, self._params, {c for rule in needed_rules(network) for c in rule.children}
         )
-        headers = [*(r.parents for r in network.rewards), *(r.parents for r in network.reveals)]
-        self._stepper.carried |= {str(p): p for parents in headers for p in parents if p.lag != "now"}
+        self._stepper.carried |= earlier_parents(network)
         self._masks: dict[tuple, np.ndarray] = {}
         self._timed = any(network.reads_time(requirement.condition) for requirement in network.requirements)
         self._t: int | None = None

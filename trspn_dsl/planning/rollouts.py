@@ -11,6 +11,7 @@ from ..inference.noise import Fresh
 from ..inference.settings import unset_error
 from ..inference.stepping import Stepper
 from ..network.bound import Bound
+from ..network.expressions import Parent
 from ..network.ir import Network
 from ..runtime.pomdp_layout import Term
 from ..runtime.pomdp_tables import term_amount
@@ -43,9 +44,7 @@ def simulate(
     network, layout = bound.network, compiled_terms(bound.network)
     actions, (runs,) = network.named("action"), noise.shape
     stepper = Stepper(network, _sampled_params(bound, settings, chooser))
-    stepper.carried |= {
-        str(p): p for r in (*network.rewards, *network.reveals) for p in r.parents if p.lag != "now"
-    }
+    stepper.carried |= earlier_parents(network)
     needed = [name for name in network.given if is_read(network, name) and network.is_finite(name)]
     past, chosen = stepper.origin(), Arrays()
     for t in range(slices + 1):
@@ -88,6 +87,12 @@ def simulate(
         yield Slice(t, values, earned)
         if t < slices:
             past = stepper.advance(past, values)
+
+
+def earlier_parents(network: Network) -> dict[str, Parent]:
+    """What rewards and `observe` lines read of earlier slices, which the rules alone may not carry on."""
+    headers = [*(r.parents for r in network.rewards), *(r.parents for r in network.reveals)]
+    return {str(p): p for parents in headers for p in parents if p.lag != "now"}
 
 
 def _read_now(network: Network, name: str) -> bool:

@@ -15,7 +15,7 @@ from .budget import open_budget
 from .plan import Plan
 from .solving import solve
 from .varying import Knob, knob
-from .wording import action_text
+from .wording import action_text, conditions, describe
 from .worth import worth_of_tests
 
 if TYPE_CHECKING:
@@ -165,7 +165,8 @@ def _openings(plan: Plan) -> dict[str, dict[str, np.ndarray]]:
         likeliest = (process.shares(-1, 0, 0, branch) * (classes == number)).argmax()
         rows.append({name: at[likeliest] for name, at in seen.items()})
     telling = [name for name in rows[0] if len({int(row[name]) for row in rows}) > 1]
-    return {", ".join(f"{name}={process.labels(name)[row[name]]}" for name in telling): row for row in rows}
+    ways = ({name: [process.labels(name)[row[name]]] for name in telling} for row in rows)
+    return {", ".join(conditions(way, process.layout)): row for way, row in zip(ways, rows)}
 
 
 def _point(solver: _Solver, one: Knob, setting: float, openings: Mapping[str, dict]) -> _Point:
@@ -204,15 +205,19 @@ def _narrowed(
 
 
 def _first_actions(plan: Plan, openings: Mapping[str, dict], point: _Point) -> str:
-    seen_by_action: dict[int, list[str]] = {}
-    for seen, action in zip(openings, point.chosen):
-        if action is not None:
-            seen_by_action.setdefault(action, []).append(seen)
-    if len(seen_by_action) < 2:
-        return _words(plan, next(iter(seen_by_action), None))
-    usual, *others = sorted(seen_by_action, key=lambda action: -len(seen_by_action[action]))
-    special = (f"{_words(plan, action)} if {' or '.join(seen_by_action[action])}" for action in others)
-    return f"{'; '.join(special)}; else {_words(plan, usual)}"
+    actions = list(dict.fromkeys(action for action in point.chosen if action is not None))
+    if len(actions) < 2:
+        return _words(plan, next(iter(actions), None))
+    rows = np.array([list(seen.values()) for seen in openings.values()])
+    labels = {name: plan.process.labels(name) for name in next(iter(openings.values()))}
+    special = []
+    for action in actions[1:]:
+        own = np.array([chosen == action for chosen in point.chosen])
+        ways = (
+            ", ".join(conditions(way, plan.process.layout)) for way in describe(rows[own], rows[~own], labels)
+        )
+        special.append(f"{_words(plan, action)} if {' or '.join(ways)}")
+    return f"{'; '.join(special)}; else {_words(plan, actions[0])}"
 
 
 def _words(plan: Plan, action: int | None) -> str:

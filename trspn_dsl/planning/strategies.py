@@ -113,10 +113,14 @@ class Function:
                 or len(used) > 1 + ("t" in self.reads)
             ):
                 raise Error(
-                    f"a strategy cannot be given {name!r}; its parameters may be t, history, belief, or a variable that "
-                    f"the planner sees ({', '.join(sorted(shown)) or 'there is none'})"
+                    f"a strategy cannot be given {name!r}; its parameters may be t, history, belief, "
+                    f"or a variable that the planner sees ({', '.join(sorted(shown)) or 'there is none'})"
                 )
             self.reads[name] = "history"
+
+    @property
+    def remembers(self) -> bool:
+        return any(name in PAST for name in self.reads.values())
 
     def __call__(self, view: Mapping[str, Any]) -> tuple[float, ...]:
         """The position of each action, or NaN for one that is left to its rule or default."""

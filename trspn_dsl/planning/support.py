@@ -1,14 +1,15 @@
 """How much data stands behind the learned numbers that a plan relies on."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import PlanningError
 from ..network.bound import Bound
-from ..network.ir import Parameter
+from ..network.ir import Network, Parameter
 from ..pomdp.process import Process
 from ..pomdp.reduction import needed_rules
 from ..runtime.pomdp_factors import Factor, Space
@@ -35,7 +36,7 @@ def require_support(bound: Bound, process: Process) -> None:
     uses = _uses(bound, process, _any_plan(process), unreached)
     parameters = bound.network.parameters
     named = [
-        f"  {parameters[name].span}: {row_name(parameters[name], index)}"
+        f"  {parameters[name].span}: {row_name(bound.network, name, index)}"
         for name, used in uses.items()
         for index in np.argwhere(used > 0).tolist()
     ]
@@ -58,7 +59,7 @@ def plan_support(plan: "Plan") -> "pd.DataFrame":
     wanted = {name: np.isfinite(support) for name, support in learned.items()}
     uses = _uses(bound, plan.process, plan_flows(plan), wanted) if learned else {}
     rows = [
-        (row_name(bound.network.parameters[name], index), learned[name][tuple(index)], used[tuple(index)])
+        (row_name(bound.network, name, index), learned[name][tuple(index)], used[tuple(index)])
         for name, used in uses.items()
         for index in np.argwhere(used > 0).tolist()
     ]
@@ -66,13 +67,18 @@ def plan_support(plan: "Plan") -> "pd.DataFrame":
     return table.sort_values("data_rows", kind="stable")
 
 
-def row_name(parameter: Parameter, index: Iterable[int]) -> str:
+def row_name(network: Network, name: str, index: Sequence[int]) -> str:
+    """As in "risk[high]", "illness where prev(care) = wait" or "mean of pressure where illness = dry"."""
+    parameter = network.parameters[name]
     labels = [(axis.title, axis.domain.labels[i]) for axis, i in zip(parameter.axes, index)]
-    if not labels:
-        return parameter.name
     if parameter.owner is None:
-        return f"{parameter.name}[{', '.join(label for _, label in labels)}]"
-    return f"{parameter.name} where {', '.join(f'{title} = {label}' for title, label in labels)}"
+        return name + f"[{', '.join(label for _, label in labels)}]" * bool(labels)
+    rule, argument = parameter.owner.rule, parameter.owner.argument
+    # Without guards, the parents' labels say which row of the rule it is.
+    if all(case.guard is None for case in network.rules[rule].cases):
+        argument = re.sub(r"^row \d+ ", "", argument)
+    what = rule if argument in ("table", "shares") else f"{argument} of {rule}"
+    return what + f" where {', '.join(f'{title} = {label}' for title, label in labels)}" * bool(labels)
 
 
 def _learned(bound: Bound) -> dict[str, np.ndarray]:

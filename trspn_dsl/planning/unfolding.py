@@ -10,7 +10,8 @@ from .choosers import views
 from .flows import Flow, require_allowed
 from .strategies import TRIALS, Function, Setting
 
-MOST_HISTORIES = 2000
+# In all slices together. A function that reads only the present is quicker to ask, and its histories merge.
+MOST_HISTORIES, MOST_PRESENTS = 2000, 30_000
 
 
 class _History(NamedTuple):
@@ -28,7 +29,7 @@ def history_flows(process: Process, function: Function, settings: Mapping[str, S
         return None
     names = (*network.named("input"), *process.ever_seen, *function.actions)
     pending = [(_History({name: [] for name in names}, 0, np.ones(1)), 0)]
-    flows, room = [], MOST_HISTORIES
+    flows, room = [], MOST_HISTORIES if function.remembers else MOST_PRESENTS
     for t in range(process.horizon):
         histories: list[_History] = []
         given = {name: settings[name].at(t, {}) for name in network.named("input")}
@@ -57,6 +58,7 @@ def history_flows(process: Process, function: Function, settings: Mapping[str, S
             action = int(process.action_of({name: int(position) for name, position in chosen.items()}))
             require_allowed(network, process, t, history.visible, action)
             pending.append((history, action))
+        pending = pending if function.remembers else _merged(pending)
         parts = [_part(process, history, action) for history, action in pending]
         flows.append(Flow(t, *map(np.concatenate, zip(*parts))))
     last = flows[-1] if flows else None
@@ -66,6 +68,15 @@ def history_flows(process: Process, function: Function, settings: Mapping[str, S
         np.add.at(spread, (process.transition_of[last.actions], last.states), last.mass)
         mass = process.advance(last.t, spread)
     return [*flows, Flow(process.horizon, np.arange(len(mass)), np.zeros(len(mass), np.intp), mass)]
+
+
+def _merged(pending: list[tuple[_History, int]]) -> list[tuple[_History, int]]:
+    """Without a memory, subjects who share a visible state and an action set have one future."""
+    beliefs: dict[tuple[int, int], np.ndarray] = {}
+    for history, action in pending:
+        beliefs[history.visible, action] = history.belief + beliefs.get((history.visible, action), 0)
+    blank: dict[str, list[float]] = {name: [] for name in pending[0][0].rows}
+    return [(_History(blank, visible, belief), action) for (visible, action), belief in beliefs.items()]
 
 
 def _part(process: Process, history: _History, action: int) -> tuple[np.ndarray, ...]:
