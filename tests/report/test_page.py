@@ -64,6 +64,16 @@ def test_a_summary_of_one_row_is_left_out():
     assert "14.5" in texts and "917" not in texts
 
 
+def test_a_folder_of_parquet_files_gives_the_page_that_one_table_does(tmp_path):
+    records = pd.DataFrame({"id": [1] * 15 + [2] * 15, "level": [float(x) for x in range(30)]})
+    for subject, rows in records.groupby("id"):
+        rows.to_parquet(tmp_path / f"{subject}.parquet")
+    folder, table = (
+        report.report_html(trspn.loads(READINGS), data, subject=2) for data in (tmp_path, records)
+    )
+    assert Parsed(folder).texts == Parsed(table).texts
+
+
 def test_the_command_adds_the_one_subject_that_is_asked_for(trspnc, tmp_path):
     (tmp_path / "m.dbn").write_text(READINGS)
     (tmp_path / "d.csv").write_text("id,level\nMRN-1,3\nMRN-1,5\nMRN-2,4\n")

@@ -52,28 +52,27 @@ def curve_cards(bound: Bound) -> list[Card]:
 
 
 def estimate_cards(table: Any) -> Iterator[Card]:
-    for name, rows in table.groupby("parameter", sort=False):
-        ends = rows[["low", "estimate", "high"]].to_numpy(float)
-        finite = ends[np.isfinite(ends)]
-        least, most = (0, 1) if 0 <= finite.min() <= finite.max() <= 1 else (finite.min(), finite.max())
-        places = 100 * np.clip(
-            (np.where(np.isnan(ends), ends[:, 1:2], ends) - least) / (most - least or 1), 0, 1
-        )
+    """One for the unknowns of each rule, whose names begin with the rule's, and one for each named parameter."""
+    for owner, rows in table.groupby(table["parameter"].map(lambda name: name.split(".")[0]), sort=False):
+        shown = rows.head(_MOST_ESTIMATES).groupby("parameter", sort=False)
         estimates = [
-            Estimate(
-                row.Index.removeprefix(name).strip("[]") or name,
-                row.estimate,
-                row.low,
-                row.high,
-                row.support,
-                row.note,
-                tuple(at),
-            )
-            for row, at in zip(rows.head(_MOST_ESTIMATES).itertuples(), places.round(1).tolist())
+            estimate
+            for name, own in shown
+            for estimate in _estimates(own, f"{owner}." if len(shown) > 1 else name)
         ]
         caption = f"The first {_MOST_ESTIMATES} of {len(rows):,}." * (len(rows) > _MOST_ESTIMATES)
-        title = f"{name}: {len(rows):,} number{'s' * (len(rows) > 1)}"
-        yield Card(title, part("estimates", estimates), caption, wide=True, folded=len(rows) > 12)
+        title = f"{owner}: {len(rows):,} number{'s' * (len(rows) > 1)}"
+        yield Card(title, part("estimates", estimates), caption, wide=True, folded=len(rows) > 24)
+
+
+def _estimates(rows: Any, prefix: str) -> Iterator[Estimate]:
+    ends = rows[["low", "estimate", "high"]].to_numpy(float)
+    finite = ends[np.isfinite(ends)]
+    least, most = (0, 1) if 0 <= finite.min() <= finite.max() <= 1 else (finite.min(), finite.max())
+    places = 100 * np.clip((np.where(np.isnan(ends), ends[:, 1:2], ends) - least) / (most - least or 1), 0, 1)
+    for row, at in zip(rows.itertuples(), places.round(1).tolist()):
+        name = row.Index.removeprefix(prefix).replace("[", " ", 1).removesuffix("]").strip() or row.Index
+        yield Estimate(name, row.estimate, row.low, row.high, row.support, row.note, tuple(at))
 
 
 def fit_section(bound: Bound, data: Records | None, time_limit: float) -> Section | None:

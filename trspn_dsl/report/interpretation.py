@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset
 from ..data.encoding import encode
 from ..errors import Error
 from ..inference.engine import engine_of
@@ -40,7 +39,7 @@ class Reading:
 
     def __init__(self, bound: Bound, data: Any) -> None:
         self.network, self.params = bound.network, rule_params(bound)
-        self.data: Dataset = encode(self.network, data).thin(SUMMARISED_ROWS)
+        self.data = encode(self.network, data).thin(SUMMARISED_ROWS).whole()
         self._posteriors: dict[tuple[str, str], np.ndarray] = {}
 
     @cached_property
@@ -95,7 +94,7 @@ class Reading:
         chosen = np.arange(len(labels))[:, None] == column
         values = _weighted_means(chosen, beliefs).T[:MOST_ROWS]
         states = [(label,) for label in self.network.domain(hidden).labels[:MOST_ROWS]]
-        scales: tuple[Scale, ...] = ("probability",) * len(labels)
+        scales: tuple[Scale, ...] = tuple("probability" for _ in labels)
         return Table(hidden, (hidden,), states, labels, (action,) * len(labels), values, scales)
 
     def emissions(self, hidden: str) -> Table:

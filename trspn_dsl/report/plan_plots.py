@@ -76,8 +76,9 @@ def columns_of(network: Network, shares: pd.DataFrame, variable: str) -> list[st
 
 def course_figure(network: Network, shares: pd.DataFrame, variable: str | None) -> Figure:
     figure, axes = panel(2.3)
+    handles: Sequence[Any]
     if variable is None:
-        series = {}
+        series: dict[str, pd.Series] = {}
         for name in network.named("action"):
             columns, flag = columns_of(network, shares, name), network.domain(name).kind == "bool"
             series |= {name: shares[columns[1]]} if flag else {column: shares[column] for column in columns}

@@ -20,7 +20,8 @@ _TREE_NODES, _MOST_PATHWAYS, _MOST_COURSES, _THINNEST = 400, 8, 7, 10
 
 def plan_figures(plan: Plan) -> list[tuple[str, str]]:
     """The bounds are rounded outwards, so that what is said of them stays true."""
-    digits = min(max(1 - math.floor(math.log10(max(plan.gap, 1e-6 * abs(plan.lower), 1e-9))), 0), 10)
+    size = max(abs(plan.lower), abs(plan.upper))
+    digits = min(max(1 - math.floor(math.log10(max(min(plan.gap, size / 100), size / 1e6, 1e-9))), 0), 10)
     lower, upper = math.floor(plan.lower * 10**digits), math.ceil(plan.upper * 10**digits)
     figures = [(lower, "this plan earns at least"), (upper, "no plan earns more than")]
     texts = [(f"{number / 10**digits:,.{digits}f}".replace("-", "−"), meaning) for number, meaning in figures]

@@ -32,7 +32,7 @@ class Table:
 
     title: str
     parents: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
     columns: tuple[str, ...]
     groups: tuple[str, ...]
     values: np.ndarray

@@ -50,10 +50,7 @@ def repeated(node: Node) -> tuple[str, Node]:
 
 def ways(edge: Edge) -> list[str]:
     """Each of the alternatives that lead along an edge, in words."""
-    return [
-        "; ".join(f"{name} = {' or '.join(labels)}" for name, labels in way.items()) or "anything is seen"
-        for way in edge.observations
-    ]
+    return [" and ".join(way) or "anything is seen" for way in edge.ways]
 
 
 def tree_graph(plan: Plan, depth: int | None = None) -> Drawing:
@@ -96,4 +93,4 @@ def _edge_label(edge: Edge) -> str:
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(shortened(text, 140).replace(" = ", "\0=\0"), 40).replace("\0", " ")
+    return textwrap.fill(shortened(text, 140), 40)
