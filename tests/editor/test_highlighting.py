@@ -73,5 +73,11 @@ def test_both_cut_a_spec_into_the_parsers_tokens(path):
     assert [word for kind, word in pygments(text) if kind is not Error] == expected
 
 
+def test_the_grammar_folder_is_an_extension_that_names_its_grammar(specs):
+    folder = specs.parent / "grammar"
+    (grammar,) = json.loads((folder / "package.json").read_text())["contributes"]["grammars"]
+    assert json.loads((folder / grammar["path"]).read_text())["scopeName"] == grammar["scopeName"]
+
+
 def test_pygments_finds_the_lexer():
     assert isinstance(get_lexer_by_name("dbn"), DbnLexer)
