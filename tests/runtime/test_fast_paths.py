@@ -236,3 +236,11 @@ def test_a_call_holds_no_memory_once_it_returns(question):
     tracemalloc.stop()
     gc.enable()
     assert held < data["v"].nbytes
+
+
+def test_far_states_are_made_exactly_zero():
+    start, rows = CHAINS["forgets at once"]
+    model = trspn.loads(CHAIN.format(start=start, rows=rows, spacing=50))
+    columns, lengths = sampled(model, [20] * 50, np.random.default_rng(0), blank=0)
+    hold_to_plain(model, columns, lengths)
+    assert np.count_nonzero(answers(model, columns, lengths, plain=False)["filter", "z"]) == lengths.sum()

@@ -1,6 +1,7 @@
 """The factors of a slice under given parameters: their values on a tile, and their statistics."""
 
 from collections.abc import Callable
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -137,7 +138,7 @@ class Leaves(Factor):
                 peaks = np.maximum(np.maximum.reduce(logs), -1e300)
                 tile.add_by_lane(peaks, log_scale)
                 logs -= peaks
-            parts = [np.exp(logs, out=logs)]
+            parts = [_exp(logs)]
         parts += [term.lookup(tile, False) for term in plan.plain]
         product = _combined(ring.times, parts) if parts else ring.ones(self.cells, tile.size)
         return product.reshape(*self.shape, -1)
@@ -200,6 +201,17 @@ class _Plan:
         return features
 
 
+def _exp(logs: np.ndarray) -> np.ndarray:
+    """In place. An exp that underflows is many times slower, so where that is common it is made 0 by hand.
+
+    That takes less than 2^-1000 from each cell, which the guard against underflow allows for.
+    """
+    if logs.size < 1024 or not logs[:, ::61].min() < -700:
+        return np.exp(logs, out=logs)
+    np.exp(np.maximum(logs, -700.0, out=logs), out=logs)
+    return np.subtract(logs, np.exp(-700.0), out=logs)
+
+
 def _combined(operation: Callable[..., np.ndarray], parts: list[np.ndarray]) -> np.ndarray:
     """In the memory of the last part, where it has its own."""
     result = parts[-1] if parts[-1].flags.writeable else parts[-1].copy()
@@ -249,14 +261,20 @@ class Stage:
         cells = sum(prod(factor.shape) for factor in varying)
         return 1 if self.slice.timed and lanes.aligned else -(-BAND_CELLS // max(cells, 16))
 
+    @cached_property
+    def may_remember(self) -> bool:
+        """Whether some moves are impossible, so that a record may never forget how it started."""
+        return any(table is not None and not table.all() for table in self._moves())
+
+    def _moves(self) -> list[np.ndarray | None]:
+        """The table of each rule that reads the message; None for one that varies."""
+        terms = [term for term in self.terms if set(term.axes) & set(self.slice.entry.axes)]
+        return [t.fixed_table if isinstance(t, Tabulated) and not t.rule.timed else None for t in terms]
+
     def floor(self) -> float:
         """A bound m such that no state's future is more than 1 / m times as likely as another's; or 0."""
         if self._floor is None:
-            floor = 1.0
-            for term in self.terms:
-                if set(term.axes) & set(self.slice.entry.axes):
-                    fixed = isinstance(term, Tabulated) and not term.rule.timed
-                    floor *= float(term.fixed_table.min()) if fixed else 0.0
+            floor = prod(0.0 if table is None else float(table.min()) for table in self._moves())
             self._floor = floor if floor > 2.0**-300 else 0.0
         return self._floor
 

@@ -1,6 +1,7 @@
 """One question put to every subject: fast in scaled probabilities, then exact in log space where that is needed."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .workers import each_in_order
 
 # Threads wait for each other between numpy calls, so they pay only where a call has this many cells' work.
 _THREADED_CELLS = 1 << 15
+_FEW_SUBJECTS = 32
 
 
 class Job:
@@ -28,16 +30,22 @@ class Job:
         self.heft = max(template.slice.heft, cells)
         self.log_likelihood = np.zeros(len(records.lengths))
 
+    @cached_property
+    def _cut_below(self) -> float:
+        """Pieces of a record that remembers are costly to join. Records of one slice never read the template."""
+        long = self.records.rows > len(self.records.lengths)
+        return _FEW_SUBJECTS if long and self.template.may_remember else np.inf
+
     def run(
         self, rings: Sequence[Semiring], subjects: np.ndarray | None = None
     ) -> tuple[np.ndarray, list[Any]]:
         """The log-likelihoods and the task's results. A subject that is unsafe in one semiring goes to the next."""
-        records, heft, sizes = self.records, self.heft, (self.cells, self.heft)
+        records, key = self.records, (self.cells, self.heft, self._cut_below)
         records.passes += 1
-        if sizes not in records.memo:
-            records.memo[sizes] = lay_out(records, np.arange(len(records.lengths)), *sizes)
-        blocks = records.memo[sizes] if subjects is None else lay_out(records, subjects, *sizes)
-        threaded = any((block.body or block.head).count * heft >= _THREADED_CELLS for block in blocks)
+        if key not in records.memo:
+            records.memo[key] = lay_out(records, np.arange(len(records.lengths)), *key)
+        blocks = records.memo[key] if subjects is None else lay_out(records, subjects, *key)
+        threaded = any((block.body or block.head).count * self.heft >= _THREADED_CELLS for block in blocks)
         parts = each_in_order(lambda block: self._block(block, rings), blocks, threaded)
         return self.log_likelihood, [result for part in parts for result in part]
 
@@ -50,7 +58,7 @@ class Job:
         if not rings:
             self.log_likelihood[subjects] = -np.inf
             return []
-        blocks = lay_out(self.records, subjects, self.cells, self.heft, cut)
+        blocks = lay_out(self.records, subjects, self.cells, self.heft, self._cut_below if cut else 0)
         return [result for block in blocks for result in self._block(block, rings)]
 
     def _block(self, block: Block, rings: Sequence[Semiring]) -> list[Any]:
@@ -62,7 +70,7 @@ class Job:
         except Underflow:
             return self._block(block, rings[1:])
         except Unstitched:
-            in_logs = len(rings) > 1 and can_scan(self.template)
+            in_logs = len(rings) > 1 and can_scan(self.template, block)
             return self._subjects(block.subjects, rings[-1:] if in_logs else rings, cut=in_logs)
         del forward
         cut = block.piece is not None

@@ -161,6 +161,7 @@ class Block:
         self.subjects, self.piece = subjects, piece
         starts, rest = records.starts[subjects], records.lengths[subjects] - 1
         self.rows = len(subjects) + int(rest.sum())
+        self.width = self.rows / (int(rest[0]) + 1)
         self.head = Lanes(records, starts, np.ones_like(rest), np.zeros_like(rest), 0)
         piece = piece or max(int(rest[0]), 1)
         counts = -(-rest // piece)
@@ -203,9 +204,10 @@ class Block:
                 source.take(places, out=target, mode="wrap")
 
 
-def lay_out(records: Records, subjects: np.ndarray, cells: int, heft: int, cut: bool = True) -> list[Block]:
+def lay_out(records: Records, subjects: np.ndarray, cells: int, heft: int, cut_below: float) -> list[Block]:
     """Neighbouring subjects in blocks, for a slice whose largest tensor has `cells` cells (see `Slice.heft`).
 
+    Records are cut only in a block that has, on average, fewer than `cut_below` subjects a slice.
     The layout never depends on the machine, so neither does the order in which results add up.
     """
     subjects = np.sort(subjects[records.lengths[subjects] > 0])
@@ -223,7 +225,7 @@ def lay_out(records: Records, subjects: np.ndarray, cells: int, heft: int, cut: 
         members = members[np.argsort(-records.lengths[members], kind="stable")]
         rows, longest = int(ends[stop - 1]) - done, int(records.lengths[members[0]])
         piece = max(SHORTEST_PIECE, isqrt(longest) // 4, -(-rows // widest))
-        narrow = cut and longest > 4 * piece and 8 * rows < widest * longest
+        narrow = longest > 4 * piece and rows / longest < min(widest / 8, cut_below)
         blocks.append(Block(records, members, piece if narrow else None))
         start = stop
     return blocks

@@ -22,7 +22,7 @@ _WARM_UP = 48
 _AGREEMENT = 1e-12
 # A joint may be off by this much mass in each state. The next lane then counts it as lost.
 _SLACK = 2.0**-800
-# A scan runs each lane once for every state. Past this many cells a row, one unbroken pass is faster.
+# A scan runs each lane once for every state. Past this many cells a slice, one unbroken pass is faster.
 _LARGEST_SCAN = 2048
 # The factors of a block with no more cells than this stay in the cache, and are computed once for all sweeps.
 _MOST_HELD = 1 << 19
@@ -32,8 +32,8 @@ class Unstitched(Exception):
     """The joints of a block cannot be made to agree in this semiring."""
 
 
-def can_scan(stage: Stage) -> bool:
-    return prod(stage.shape) * stage.slice.largest <= _LARGEST_SCAN
+def can_scan(stage: Stage, block: Block) -> bool:
+    return prod(stage.shape) * stage.slice.largest * block.width <= _LARGEST_SCAN
 
 
 def _settle(attempt: Callable[[Any], tuple[Any, Any, int]], guess: Any, scan: Callable[[], Any]) -> Any:
@@ -106,7 +106,7 @@ class Body:
     @cached_property
     def _transfers(self) -> np.ndarray:
         """Logarithms. Axes: lanes, the state on entry, the state on exit."""
-        if not can_scan(self.stage):
+        if not can_scan(self.stage, self.block):
             raise Unstitched
         transfers = np.empty((self.lanes.count, self.states, self.states))
         for state, unit in enumerate(self.ring.of(np.eye(self.states))):
@@ -175,7 +175,7 @@ class Body:
             return entries[:, self.block.firsts], found, int((found != joints).any(axis=0).sum())
 
         def scan() -> np.ndarray:
-            if not can_scan(self.stage):
+            if not can_scan(self.stage, self.block):
                 raise Unstitched
             ends = np.ndindex(self.stage.shape)
             entries = {
