@@ -6,6 +6,7 @@ import pytest
 import trspn_dsl as trspn
 from tests.learning.helpers import CHAIN, STICKY, never_falls, record, simulated, with_values
 from tests.learning.references import REFERENCES
+from trspn_dsl.learning.starts import Starter
 
 NORMAL = "observed x : real\nx | z ~ normal(?, ?)"
 FAR_MEANS = CHAIN + "observed x : real\nparam mean[1..2] = [?(0), ?(100)]\nx | z ~ normal(mean[z], ?(1))"
@@ -95,13 +96,28 @@ def test_an_ordered_chain_keeps_its_order_and_its_zeros():
     assert fit.model.params["m"] == pytest.approx([3, 6, 0], abs=0.3)
 
 
-def test_an_iohmm_comes_close_to_the_model_that_made_its_data(specs):
-    rng, model = np.random.default_rng(4), trspn.load(specs / "iohmm.dbn")
+@pytest.mark.parametrize("seed", [1, 6, 7, 22])
+def test_an_iohmm_comes_close_to_the_model_that_made_its_data(specs, seed):
+    """These have lesser summits on which each input names the states in its own way."""
+    rng, model = np.random.default_rng(seed), trspn.load(specs / "iohmm.dbn")
     values = {n: rng.dirichlet(np.ones(p.shape[-1]), p.shape[:-1]) for n, p in model.params.items()}
     truth = with_values(model, **values)
-    train, test = (truth.sample(3000, 20, seed=seed, do={"u": "uniform"}) for seed in (1, 2))
+    train, test = (truth.sample(3000, 20, seed=part, do={"u": "uniform"}) for part in (1, 2))
     learned = model.fit(train).model
     assert learned.log_likelihood(test).sum() == pytest.approx(truth.log_likelihood(test).sum(), rel=5e-4)
+
+
+def test_a_spare_state_moves_to_where_one_state_covers_two_clusters():
+    truth = "hidden z : 1..3\ninitial z ~ uniform\nz | prev(z) ~ {prev(z): 0.8, else: rest}\n"
+    data = simulated(truth + "observed x : real\nx | z ~ normal(20 if z == 3 else 3 * z, 1)", 40, 20)
+    model = trspn.loads(truth + "observed x : real\nparam m[1..3] = ?\nx | z ~ normal(m[z], 1)")
+    data, stuck = model.encode(data), with_values(model, m=[4.5, 19.5, 20.5])
+    summit = stuck.fit(data)
+    assert summit.model.params["m"][1] > 15
+    starter = Starter(model.network, summit.task.maximiser, data, seed=0)
+    revised = starter.revised(0, summit.theta, summit.task.problem.layout.known)
+    best = max((with_values(model, m=m).fit(data) for m in revised), key=lambda fit: fit.log_likelihood)
+    assert np.sort(best.model.params["m"]) == pytest.approx([3, 6, 20], abs=0.3)
 
 
 def test_one_long_record_is_raced_in_stretches():

@@ -41,6 +41,13 @@ class Run:
     def converged(self) -> bool:
         return self.calm >= 2
 
+    @property
+    def prospect(self) -> float:
+        """The objective that a few more rounds of a step and a leap would reach, at the latest round's pace."""
+        if self.iterations < 4:
+            return np.inf
+        return self.history[-1] + 4 * (self.history[-1] - self.history[-3])
+
     def accept(self, point: Point, tol: float) -> None:
         gain = point.objective - self.point.objective
         # Small gains that grow are the way off a saddle. Plain steps and leaps take turns.

@@ -95,14 +95,27 @@ class Guesser:
     def _clusters(self, name: str, size: int, number: int, rng: np.random.Generator) -> np.ndarray:
         # Several hidden variables over the same readings must each look at them differently.
         variety = 0.7 * bool(number or name != self.latent[0])
-        features = [part * rng.lognormal(0, variety, (len(part), 1)) for part in self.features[name]]
-        points = self._smoothed(np.concatenate([*features, np.zeros((1, len(self.t)))]), WINDOWS[number % 5])
-        points += rng.normal(0, (0.01 + 0.1 * variety) * (points.std() or 1), points.shape)
+        points = self._points(self.features[name], variety, WINDOWS[number % 5], rng)
         labels = k_means(points.T, np.ones(len(self.t)), size, rng)
         # Where the states are not interchangeable, they are most often numbered by size or by time.
         key = (points[0], self.t, -points[0], rng.random(len(self.t)))[number % 4]
         means = np.bincount(labels, key, size) / np.maximum(np.bincount(labels, minlength=size), 1)
         return np.argsort(np.argsort(means))[labels]
+
+    def halves(self, name: str, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """0 or 1 for each row: two clusters of the rows that have weight, on the scale of those rows."""
+        shares, features = weights / weights.sum(), []
+        for part in self.features[name]:
+            centred = part - (part @ shares)[:, None]
+            features.append(centred / np.sqrt((centred**2 @ shares).sum() + 1e-6))
+        return k_means(self._points(features, 0.7, rng.choice(WINDOWS[:3]), rng).T, weights, 2, rng)
+
+    def _points(
+        self, features: list[np.ndarray], variety: float, window: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        features = [part * rng.lognormal(0, variety, (len(part), 1)) for part in features]
+        points = self._smoothed(np.concatenate([*features, np.zeros((1, len(self.t)))]), window)
+        return points + rng.normal(0, (0.01 + 0.1 * variety) * min(points.std() or 1, 1), points.shape)
 
     def _smoothed(self, points: np.ndarray, window: int) -> np.ndarray:
         rows, first = np.arange(len(self.t)), np.arange(len(self.t)) - self.t

@@ -139,9 +139,7 @@ def deal_folds(data: Dataset, folds: int, group: Any = None) -> np.ndarray:
     if count < folds:
         what = "subject" if group is None else "group"
         remedy = "ask for fewer with --folds (in Python, folds=)" if count > 1 else "it needs at least two"
-        raise DataError(
-            f"cross-validation in {folds} folds cannot split {counted(count, what)}; {remedy}"
-        )
+        raise DataError(f"cross-validation in {folds} folds cannot split {counted(count, what)}; {remedy}")
     return groups % folds
 
 

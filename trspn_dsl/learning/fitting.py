@@ -21,9 +21,10 @@ from ..runtime.workers import ONE_BLAS_THREAD
 from . import symmetry
 from .climbing import Climber, Run
 from .clustering import Guesser
+from .effort import GUESS_ROWS, RACE_ROWS, default_restarts
 from .options import Options, checked_options
 from .passes import Task
-from .restarts import GUESS_ROWS, RACE_ROWS, default_restarts, first_valid, is_spike, race
+from .restarts import first_valid, is_spike, race
 from .result import Fit
 from .samples import sample_of
 from .splitting import choose_splits
@@ -86,7 +87,7 @@ class _Fitting:
         latent = [name for name in network.named("hidden") if name not in data.evidence]
         for name in latent:
             given = symmetry.untied(network, given, neutral(task.problem, given), name, task.settings.means)
-        restarts = self.options.restarts or default_restarts(network, data, given)
+        restarts = self.options.restarts or default_restarts(network, data.rows, given)
         run = self._first(task, given, restarts)
         if task.problem.exact and self.options.components == 1 and not np.isnan(given).any():
             # The last step cannot fail, so its E-step waits until someone asks for the likelihood.

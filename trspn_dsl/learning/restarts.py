@@ -1,30 +1,29 @@
-"""Several starts climb side by side on a sample, and the poor ones are dropped early."""
+"""Several starts climb side by side on a sample, the poor ones are dropped early, and the best is revised."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from ..data.cohort import Records
 from ..data.dataset import Dataset
 from ..errors import Error
 from ..network.ir import Network
 from .climbing import Climber, Run
+from .effort import GUESS_ROWS, race_rows
 from .layout import UNREACHED
 from .maximising import Settings, Step
 from .options import Options
 from .passes import Task
-from .problem import Problem, problem_of
+from .problem import Problem
 from .samples import sample_of
 from .starts import Starter, neutral
 from .symmetry import told_apart
 from .watching import Watcher
 
-RACE_ROWS = 24_000
-ROWS_BY_UNKNOWN = 60
-GUESS_ROWS = 3_000
 FIRST_ROUND = 8
+# A revision has to gain this much, which no return to the same summit does.
+WORTH = 0.5
 
 
 @dataclass(frozen=True)
@@ -33,19 +32,6 @@ class Winner:
 
     run: Run | None
     thetas: list[np.ndarray]
-
-
-def default_restarts(network: Network, data: Records, given: np.ndarray) -> int:
-    """One where the start is given or there is a single summit; otherwise more for more states, which
-    make more summits, and fewer where a pass costs more."""
-    problem = problem_of(network)
-    if not np.isnan(given[problem.read]).any():
-        return 1
-    if not network.named("hidden") and not problem.stepwise:
-        return 1 if problem.exact else 4
-    states = math.prod(min(len(network.domain(name)), 1000) for name in network.named("hidden")[:8])
-    wanted = min(max(4 + 2 * states, 8), 24) * min(64 / states, 1) ** 0.5
-    return max(round(wanted * min(2_000 / min(data.rows, RACE_ROWS), 1) ** 0.35), 3)
 
 
 def race(
@@ -58,53 +44,101 @@ def race(
 ) -> Winner:
     """`part` is the thinned data, wherever that lies."""
     assert options.restarts is not None
-    rows = min(
-        max(ROWS_BY_UNKNOWN * problem_of(network).free_parameters, 4_000, settings.rows // 8), RACE_ROWS
-    )
-    sample, watcher = sample_of(network, part, rows), watcher or Watcher()
+    sample = sample_of(network, part, race_rows(network, settings.rows))
     task = Task(network, sample, settings)
     whole = sample is part and part.rows == settings.rows
     starter = Starter(network, task.maximiser, sample_of(network, sample, GUESS_ROWS), options.seed)
-    climber = Climber(task.point, task.maximiser, options.tolerance(sample.rows) * (1 if whole else 100))
-    complete = not np.isnan(given[task.problem.read]).any()
-    params = task.problem.layout.params(neutral(task.problem, given))
-    informed = any(told_apart(network, params, name, settings.means) for name in starter.guesser.latent)
-
-    def advance(run: Run, passes: float, stage: str, done: float | None = None) -> None:
-        while run.passes < passes and run.iterations < options.max_iter - 1 and not run.converged:
-            climber.iterate(run)
-            watcher.note(task, run, stage, climber.nearness(run) if done is None else done)
-
-    starts: dict[Run, list[np.ndarray]] = {}
-    for number in range(options.restarts):
-        # A complete start would leave the others nothing to vary.
-        fixed = task.problem.layout.known if complete and number else given
-        # Where given numbers tell the states apart, they are tried before any guess of ours.
-        thetas = starter.draw(number, fixed, flat=number == (0 if informed and not complete else 3))
-        if (run := first_valid(task, thetas)) is not None:
-            starts[run] = thetas
-            stage = f"start {number + 1} of {options.restarts}", number / options.restarts
-            watcher.note(task, run, *stage)
-            advance(run, FIRST_ROUND if options.restarts > 1 else 0, *stage)
+    # A sample's summit misses the data's by about half a unit of log-likelihood for each unknown anyway.
+    tol = options.tolerance(sample.rows) if whole else 0.003 * task.problem.free_parameters
+    climber = Climber(task.point, task.maximiser, tol)
+    track = _Track(task, starter, climber, watcher or Watcher(), options.restarts, options.max_iter - 1)
+    starts, plain = track.first_round(given)
     if not starts:
-        return Winner(None, thetas)
+        return Winner(None, plain)
+    best = track.knocked_out(list(starts))
+    home = starts[best]
+    if options.restarts > 1 and options.max_iter > FIRST_ROUND:
+        best = track.revised(
+            best, given if np.isnan(given[task.problem.read]).any() else task.problem.layout.known
+        )
+    return Winner(best if whole else None, [home + k * (best.point.theta - home) for k in (1, 0.9, 0.5, 0)])
 
-    ranked, alive, passes = _ranked(task.problem, list(starts)), len(starts), FIRST_ROUND
-    while alive > 2:
-        alive, passes = -(-alive // 2), passes * 2
-        for place, run in enumerate(ranked[:alive]):
-            advance(run, passes, f"the best {alive} starts", place / alive)
-        ranked[:alive] = _ranked(task.problem, ranked[:alive])
-    # A spike may show only near the end, and then the next best gets its turn.
-    finished = []
-    for run in ranked[:4]:
-        advance(run, np.inf, "the best start" if len(starts) > 1 else "climbing")
-        finished.append(run)
-        if not is_spike(task.problem, run.point.step):
-            break
-    best = _ranked(task.problem, finished)[0]
-    plain = starts[best][-1]
-    return Winner(best if whole else None, [plain + k * (best.point.theta - plain) for k in (1, 0.9, 0.5, 0)])
+
+@dataclass(frozen=True)
+class _Track:
+    task: Task
+    starter: Starter
+    climber: Climber
+    watcher: Watcher
+    restarts: int
+    iterations: int
+
+    def advance(
+        self, run: Run, passes: float, stage: str, done: float | None = None, aim: float = -np.inf
+    ) -> None:
+        """Climb until the run has made `passes`, or has no prospect of the objective `aim`."""
+        while run.passes < passes and run.iterations < self.iterations and not run.converged:
+            if run.prospect < aim:
+                return
+            self.climber.iterate(run)
+            self.watcher.note(self.task, run, stage, self.climber.nearness(run) if done is None else done)
+
+    def first_round(self, given: np.ndarray) -> tuple[dict[Run, np.ndarray], list[np.ndarray]]:
+        """The valid starts after a few passes, each with its plainest form; and the last that was drawn."""
+        task, problem = self.task, self.task.problem
+        complete = not np.isnan(given[problem.read]).any()
+        params, latent = problem.layout.params(neutral(problem, given)), self.starter.guesser.latent
+        informed = any(told_apart(task.network, params, name, task.settings.means) for name in latent)
+        starts = {}
+        for number in range(self.restarts):
+            # A complete start would leave the others nothing to vary.
+            fixed = problem.layout.known if complete and number else given
+            # Where given numbers tell the states apart, they are tried before any guess of ours.
+            thetas = self.starter.draw(number, fixed, flat=number == (0 if informed and not complete else 3))
+            if (run := first_valid(task, thetas)) is not None:
+                starts[run] = thetas[-1]
+                stage = f"start {number + 1} of {self.restarts}", number / self.restarts
+                self.watcher.note(task, run, *stage)
+                self.advance(run, FIRST_ROUND if self.restarts > 1 else 0, *stage)
+        return starts, thetas
+
+    def knocked_out(self, runs: list[Run]) -> Run:
+        """The better half goes on for twice as long, until one is left to climb to its summit."""
+        problem = self.task.problem
+        ranked, alive, passes = _ranked(problem, runs), len(runs), FIRST_ROUND
+        while alive > 2:
+            alive, passes = -(-alive // 2), passes * 2
+            for place, run in enumerate(ranked[:alive]):
+                self.advance(run, passes, f"the best {alive} starts", place / alive)
+            ranked[:alive] = _ranked(problem, ranked[:alive])
+        # A spike may show only near the end, and then the next best gets its turn.
+        finished = []
+        for run in ranked[:4]:
+            self.advance(run, np.inf, "the best start" if len(runs) > 1 else "climbing")
+            finished.append(run)
+            if not is_spike(problem, run.point.step):
+                break
+        return _ranked(problem, finished)[0]
+
+    def revised(self, best: Run, given: np.ndarray) -> Run:
+        """Move to a higher summit nearby, until about as many revisions in a row as there were starts find none."""
+        patience = max(self.restarts - 2, 1)
+        for number in range(self.restarts):
+            aim = best.point.objective + WORTH
+            for tried, theta in enumerate(
+                islice(self.starter.revised(number, best.point.theta, given), patience)
+            ):
+                if run := first_valid(self.task, [theta]):
+                    stage = "revising the best start", tried / patience
+                    # A flat likelihood shows its promise late. The first tries get the time to show it.
+                    self.advance(run, min(best.passes / 2, 32) / (1 + tried) ** 2, *stage)
+                    self.advance(run, np.inf, *stage, aim)
+                    if run.point.objective > aim and not is_spike(self.task.problem, run.point.step):
+                        best = run
+                        break
+            else:
+                break
+        return best
 
 
 def first_valid(task: Task, thetas: Sequence[np.ndarray]) -> Run | None:

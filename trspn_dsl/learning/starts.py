@@ -1,11 +1,13 @@
 """Starting values: those that the user gave, and for the rest valid ones that fit a guess at the states."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
 
 from ..data.dataset import Dataset
+from ..errors import DataError
+from ..inference.engine import engine_of
 from ..network.bound import Bound
 from ..network.ir import Network
 from ..runtime.statistics import Counts, Rows, Statistic
@@ -14,6 +16,7 @@ from .layout import Layout
 from .maximising import Maximiser
 from .numeric import Stepper
 from .problem import Group, Problem
+from .revisions import revisions
 from .shares import Share
 from .thresholds import landmarks
 
@@ -81,8 +84,28 @@ class Starter:
             guesses = self.guesser.guess(number, rng, 0.0)
             pooled = {key: self._statistic(key, guesses) for key in statistics}
             fitted = np.where(step.floored, self.maximiser.step(theta, pooled, iterations=0).theta, fitted)
-        fitted = with_given(self.layout, self._loosened(fitted, rng, number), given)
+        fitted = with_given(
+            self.layout, self._loosened(fitted, rng, 0.15 if number < 2 else rng.uniform(0.1, 0.7)), given
+        )
         return [fitted, *(plain + part * (fitted - plain) for part in (0.9, 0.5, 0.1, 0.0))]
+
+    def revised(self, number: int, summit: np.ndarray, given: np.ndarray) -> Iterator[np.ndarray]:
+        """Starts that keep most of what the point `summit` has found."""
+        rng = np.random.default_rng([self.seed, number, 1])
+        guesser, params = self.guesser, self.layout.params(summit)
+        try:
+            posterior = guesser.recorded | engine_of(self.network).smooth(
+                guesser.data, params, guesser.latent
+            )
+        except DataError:
+            # A stretch from the middle of a record may start where no record can.
+            return
+        for guesses in revisions(guesser, posterior, rng):
+            step = self.maximiser.step(
+                summit, {key: self._statistic(key, guesses) for key in self.problem.leaves}
+            )
+            fitted = self._loosened(np.where(step.floored, summit, step.theta), rng, 0.05)
+            yield with_given(self.layout, fitted, given)
 
     def _statistic(self, key: str, guesses: Mapping[str, np.ndarray]) -> Rows | Counts:
         rule = self.problem.rules[key]
@@ -91,9 +114,8 @@ class Starter:
             return Counts(rows.weights.sum(axis=-1, keepdims=True))
         return rows
 
-    def _loosened(self, theta: np.ndarray, rng: np.random.Generator, number: int) -> np.ndarray:
+    def _loosened(self, theta: np.ndarray, rng: np.random.Generator, part: float) -> np.ndarray:
         """Probabilities mixed with random ones, since EM leaves neither a zero nor a symmetry."""
-        part = 0.15 if number < 2 else rng.uniform(0.1, 0.7)
         part = part if self.guesser.latent else 1e-3
         noise = self.layout.normalised(np.where(self.layout.shares, rng.gamma(1.5, size=len(theta)), theta))
         return np.where(self.problem.solved_by["shares"], theta + part * (noise - theta), theta)
