@@ -133,7 +133,14 @@ class _Chunks:
         starts, lanes = true * self.chunks, range(self.shape[1])
         latest: list[tuple[bytes | None, bytes]] = [(None, b"")] * len(lanes)
         known: dict[tuple[int, bytes], bytes] = {}
+        passes = 0
         while stale := [lane for lane in lanes if latest[lane][0] != starts[lane]]:
+            passes += 1
+            if passes >= 4 and passes.bit_count() == 1:
+                # A state that lasts, such as death, would move on by one chunk a pass: guess that it does last.
+                for lane in {lane % self.subjects: lane for lane in reversed(stale)}.values():
+                    starts[lane :: self.subjects] = [starts[lane]] * len(lanes[lane :: self.subjects])
+                stale = [lane for lane in lanes if latest[lane][0] != starts[lane]]
             if len(known) > 1 << 18:
                 known.clear()
             for lane, end in zip(stale, self._run(np.array(stale), [starts[lane] for lane in stale])):
