@@ -30,10 +30,19 @@ def arcs(svg):
     }
 
 
-def test_the_readmes_picture_is_the_tigers_network(specs):
-    kept = (specs.parent / "docs" / "images" / "tiger.svg").read_bytes()
-    drawn = report.network_graph(trspn.load(specs / "tiger.dbn")).render("svg")
-    expected = {
+def test_the_pictures_in_the_docs_are_current(specs):
+    readme = (specs.parent / "README.md").read_text(encoding="utf-8")
+    fever = readme.split('title="fever.dbn"\n')[1].split("```")[0]
+    for name, model in {"fever": trspn.loads(fever), "tiger": trspn.load(specs / "tiger.dbn")}.items():
+        kept = (specs.parent / "docs" / "images" / f"{name}.svg").read_bytes()
+        drawn = report.network_graph(model).render("svg")
+        assert (arcs(kept), texts(kept)) == (arcs(drawn), texts(drawn))
+        # Its own ground keeps it legible on a dark page.
+        assert next(ElementTree.fromstring(kept).iter(f"{SVG}polygon")).get("fill") == "white"
+
+
+def test_the_tigers_network_has_the_arcs_of_its_spec(specs):
+    assert arcs(report.network_graph(trspn.load(specs / "tiger.dbn")).render("svg")) == {
         ("temporal", "tiger", "tiger"),
         ("temporal", "act", "tiger"),
         ("temporal", "act", "heard"),
@@ -41,10 +50,6 @@ def test_the_readmes_picture_is_the_tigers_network(specs):
         ("synchronic", "tiger", "payoff"),
         ("synchronic", "act", "payoff"),
     }
-    assert arcs(kept) == arcs(drawn) == expected
-    assert texts(kept) == texts(drawn)
-    # Its own ground keeps it legible on a dark page.
-    assert next(ElementTree.fromstring(kept).iter(f"{SVG}polygon")).get("fill") == "white"
 
 
 def test_a_large_network_has_every_arc_and_tells_roles_apart(specs):

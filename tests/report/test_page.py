@@ -1,6 +1,9 @@
 import re
+import runpy
 import shutil
+from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -132,3 +135,15 @@ def test_in_a_browser_the_tree_folds_and_nothing_is_fetched_or_cut_off(tmp_path)
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate(overflowing) == []
     assert (complaints, requests) == ([], [path.as_uri()])
+
+
+def test_labels_stay_text_in_code_parameter_files_and_spreadsheets(trspnc, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("m.dbn").write_text(clinic.SPEC, encoding="utf-8")
+    clinic.fit().model.save_params("m.yaml")
+    clinic.plan().save("=1+1")
+    assert trspnc("compile", "m.dbn", "--target", "pomdp", "-o", "m.py")[0] == 0
+    assert [action["care"] for action in runpy.run_path("m.py")["ACTIONS"]] == clinic.CARES
+    assert trspnc("value", "m.dbn", "--params", "m.yaml", "--plan", "=1+1", "-o", "v.xlsx")[0] == 0
+    cell = openpyxl.load_workbook("v.xlsx").active["A2"]
+    assert (cell.value, cell.data_type) == ("=1+1", "s")
