@@ -1,7 +1,7 @@
 """Starting values: those that the user gave, and for the rest valid ones that fit a guess at the states."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -163,14 +163,28 @@ class Starter:
         shares = (share for key in keys for share in self.maximiser.shares(key, statistics[key], params))
         return [share for share in shares if share.term in group.terms]
 
+    @cached_property
+    def _scales(self) -> dict[str, np.ndarray]:
+        """For each parameter, sizes that the real numbers in its rules have, and their inverses."""
+        found = {name: [np.ones(1)] for name in self.layout.slices}
+        for rule in self.network.rules.values():
+            reals = [*rule.children, *(parent.variable for parent in rule.parents)]
+            for name in found.keys() & self.network.parameters_of(rule):
+                for column in (
+                    self.guesser.data.columns.get(real) for real in reals if not self.network.is_finite(real)
+                ):
+                    if column is not None and (sizes := np.abs(column[np.abs(column) > 0])).size:
+                        marks = np.quantile(sizes, [0.25, 0.5, 0.75])
+                        found[name] += [marks, 1 / marks[1:2]]
+        return {name: np.concatenate(marks) for name, marks in found.items()}
+
     def _random(self, group: Group, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Each parameter at a size of its own, since nothing says on what scale an expression uses it."""
         theta, layout = theta.copy(), self.layout
         for name in group.names:
             kind, cells = layout.parameters[name].kind, layout.part(theta, name)
-            size = 10 ** rng.choice([rng.uniform(-1.5, 0.5), rng.uniform(-6, 4)]) * rng.uniform(
-                0.8, 1.2, cells.shape
-            )
+            scales = [10 ** rng.uniform(-1.5, 0.5), 10 ** rng.uniform(-6, 4), rng.choice(self._scales[name])]
+            size = rng.choice(scales) * rng.uniform(0.8, 1.2, cells.shape)
             if kind == "prob":
                 small = size / (1 + size)
                 theta[layout.slices[name]] = np.append(small, 1 - small)
