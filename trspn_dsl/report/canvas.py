@@ -61,8 +61,10 @@ def panel(height: float = 2.7, width: float = WIDTH) -> tuple[Figure, Axes]:
 
 def listing(labels: Sequence[object], row: float = 0.28, length: int = 24) -> tuple[Figure, Axes]:
     """Axes with a labelled row at 0, 1, 2, ... from the top."""
-    figure, axes = panel(0.75 + row * max(len(labels), 1))
-    axes.set_yticks(range(len(labels)), [plain(label, length) for label in labels])
+    texts = [plain(label, length) for label in labels]
+    width = max(WIDTH, 2.3 + 0.075 * max(map(len, texts), default=0))
+    figure, axes = panel(0.75 + row * max(len(labels), 1), width)
+    axes.set_yticks(range(len(labels)), texts)
     axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

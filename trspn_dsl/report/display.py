@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -33,15 +34,15 @@ def model_html(model: Bound) -> str | None:
 
 
 def fit_html(fit: Fit) -> str | None:
-    """Standard errors cost a pass over the data for each number, so they are left to `fit.summary()`."""
     if not _can_draw():
         return None
-    from .fit_section import curve_cards, estimate_cards, fit_figures
+    from .fit_section import curve_cards, estimates_group, fit_figures
 
-    summary = fit.summary(errors=False)
-    groups = [Group("", "", [*curve_cards(fit.model), *estimate_cards(summary.table)])]
+    estimates, notes = estimates_group(fit, 1, "fit.summary() has them.")
+    folded = replace(estimates, cards=[replace(card, folded=True) for card in estimates.cards])
+    groups = [Group("", "", curve_cards(fit.model)), folded]
     return _shown(
-        Section("", f"Fit of {fit.model.network.name}", "", fit_figures(fit), groups, warnings=summary.notes)
+        Section("", f"Fit of {fit.model.network.name}", "", fit_figures(fit), groups, warnings=notes)
     )
 
 

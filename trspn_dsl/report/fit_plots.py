@@ -49,7 +49,7 @@ def plot_estimates(fit: Fit, parameter: str | None = None) -> Figure:
             f"name one of the fitted parameters: {'; '.join(table['parameter'].unique()) or 'there are none'}"
         )
     figure, axes = listing(
-        [name.removeprefix(parameter or "").strip("[]") or name for name in rows.index], 0.22, 34
+        [name.removeprefix(parameter or "").strip("[]") or name for name in rows.index], 0.22, 90
     )
     axes.hlines(range(len(rows)), rows["low"], rows["high"], color=colour.BLUE)
     axes.plot(rows["estimate"], range(len(rows)), "o", color=colour.BLUE, markersize=4)

@@ -1,6 +1,7 @@
 """What a report says about a fit, and about one subject if that is asked for."""
 
 import math
+import re
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -51,15 +52,14 @@ def curve_cards(bound: Bound) -> list[Card]:
     return [Card("Learning curve", plotted(plot_learning_curve(bound)), f"Higher is a closer fit. {state}")]
 
 
-def estimate_cards(table: Any) -> Iterator[Card]:
+def _estimate_cards(table: Any) -> Iterator[Card]:
     """One for the unknowns of each rule, whose names begin with the rule's, and one for each named parameter."""
     for owner, rows in table.groupby(table["parameter"].map(lambda name: name.split(".")[0]), sort=False):
-        shown = rows.head(_MOST_ESTIMATES).groupby("parameter", sort=False)
-        estimates = [
-            estimate
-            for name, own in shown
-            for estimate in _estimates(own, f"{owner}." if len(shown) > 1 else name)
-        ]
+        shown = rows.head(_MOST_ESTIMATES)
+        prefix = f"{owner}." if shown["parameter"].nunique() > 1 else shown["parameter"].iloc[0]
+        # The same argument in several rows of a rule is drawn on one scale.
+        scales = shown.groupby(shown["parameter"].map(lambda name: re.sub(r"row \d+ ", "", name)), sort=False)
+        estimates = [estimate for _, own in scales for estimate in _estimates(own, prefix)]
         caption = f"The first {_MOST_ESTIMATES} of {len(rows):,}." * (len(rows) > _MOST_ESTIMATES)
         title = f"{owner}: {len(rows):,} number{'s' * (len(rows) > 1)}"
         yield Card(title, part("estimates", estimates), caption, wide=True, folded=len(rows) > 24)
@@ -94,20 +94,23 @@ def fit_section(bound: Bound, data: Records | None, time_limit: float) -> Sectio
             groups,
         )
     fit = fit_as_given(bound, data)
+    estimates, notes = estimates_group(fit, time_limit, "Raise --time-limit to have them.")
+    return Section("fit", "The fit", intro, fit_figures(fit), [*groups, estimates], warnings=notes)
+
+
+def estimates_group(fit: Fit, time_limit: float, remedy: str) -> tuple[Group, list[str]]:
+    """With intervals if they would take no longer than the limit; and the fit's warnings."""
     began = time.process_time()
     fit.task.point(fit.theta)
     errors = (time.process_time() - began) * fit.free_parameters <= time_limit
-    try:
-        summary = fit.summary(errors)
-    except LimitError:
-        summary, errors = fit.summary(False), False
     meaning = "Each with its 95% interval, unless it lies at the end of its range, and the rows behind it."
     if not errors:
-        meaning = (
-            "Intervals are left out: they take a pass over the data for each number. Raise --time-limit."
-        )
-    groups.append(Group("Estimates", meaning, list(estimate_cards(summary.table))))
-    return Section("fit", "The fit", intro, fit_figures(fit), groups, warnings=summary.notes)
+        meaning = f"Intervals are left out, since they take a pass over the data for each number. {remedy}"
+    try:
+        summary = fit.summary(errors)
+    except LimitError as refusal:
+        summary, meaning = fit.summary(False), f"Intervals are left out: {refusal}."
+    return Group("Estimates", meaning, list(_estimate_cards(summary.table))), summary.notes
 
 
 def _calibration(reading: Reading, curve: list[Card]) -> Group:
