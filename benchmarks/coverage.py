@@ -1,6 +1,6 @@
 """How often the 95% intervals of a fit cover the true values, for a model with hidden states.
 
-Run: python benchmarks/coverage.py [DATA SETS]
+Run: python -m benchmarks.coverage [DATA SETS [SUBJECTS]]
 """
 
 import sys
@@ -38,7 +38,7 @@ TRUTH = {
 }
 
 
-def study(data_sets: int, subjects: int = 150, length: int = 10) -> pd.DataFrame:
+def study(data_sets: int = 1000, subjects: int = 300, length: int = 10) -> pd.DataFrame:
     """For each unknown: its coverage, the spread of its estimates, and its mean standard error."""
     truth = trspn.loads(SPEC, params=TRUTH)
     tables = []
@@ -54,5 +54,5 @@ def study(data_sets: int, subjects: int = 150, length: int = 10) -> pd.DataFrame
 
 
 if __name__ == "__main__":
-    result = study(int(sys.argv[1]) if sys.argv[1:] else 400)
+    result = study(*map(int, sys.argv[1:]))
     print(result.round(4), f"\n\nmean coverage: {result['coverage'].mean():.3f}")

@@ -1,6 +1,6 @@
 """The four experiments of Dejl et al. (2022), Treatment-RSPN, beside an LSTM and two baselines.
 
-    python benchmarks/experiments.py [--only response] [--table mimic4_demo_hourly.csv]
+    python -m benchmarks.experiments [--only response] [--table mimic4_demo_hourly.csv]
 
 The clinical experiments use the open MIMIC-IV demo, which is not the paper's cohort. Patients are sorted by
 `subject_id` and dealt into five folds. The output is Markdown, as in docs/experiments.md.
@@ -48,7 +48,7 @@ def synthetic() -> None:
 
 def action(path: Path) -> None:
     """Next hour's vasopressor, from binned minimum pressure, fluids and the earlier hours."""
-    specs = ["icu_action.dbn", "icu_escalation.dbn"]
+    specs = ["icu_escalation.dbn", "icu_action.dbn"]
     scores, seconds = contest(path, specs, ["vaso"], Reads(now=("pressure", "fluid"), before=("vaso",)))
     for variable, title in (("vaso", "every hour"), ("vaso (starts)", "hours with no vasopressor running")):
         table = scores.loc[variable]
@@ -103,6 +103,7 @@ def contest(
         own = result.scores.query("predictor == 'model'")
         tables.append(own.rename(index={"model": spec}, level="predictor"))
         seconds[spec] = result.folds["seconds"].sum()
+    # The LSTM reads the columns of the last spec, which has them all.
     network, folds = model.network, deal_folds(data, FOLDS, "subject_id")
     columns = {
         name: column_of(network, data, name, np.arange(data.rows))
@@ -128,7 +129,7 @@ def lstm_predictions(
     reads: Reads,
 ) -> tuple[np.ndarray, float]:
     """Held-out predictions as (targets, entries, rows), and the seconds spent in training."""
-    import lstm
+    from . import lstm
 
     labels = len(network.variables[targets[0]].domain or ())
     patients = pd.factorize(data.extras["subject_id"], sort=True)[0]

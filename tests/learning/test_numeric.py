@@ -87,7 +87,8 @@ def test_a_mean_for_each_phase():
 def test_a_threshold_in_a_guard():
     u = RNG.uniform(0, 100, 200)
     x = 5.0 * (u > 63) + RNG.normal(size=200)
-    text = "input u : real\nobserved x : real\nparam cut = ?\nx | u {\nif u > cut -> normal(?, 1)\nelse -> normal(?, 1)\n}"
+    text = "input u : real\nobserved x : real\nparam cut = ?\n"
+    text += "x | u {\nif u > cut -> normal(?, 1)\nelse -> normal(?, 1)\n}"
     fit = trspn.loads(text).fit(record(u=u, x=x))
     assert u[u < 63].max() <= fit.model.params["cut"] < u[u > 63].min()
     assert never_falls(fit)

@@ -63,7 +63,8 @@ def test_unknowns_that_only_act_together_are_not_identified(mean):
 
 
 def test_unknowns_that_no_row_reads_are_reported():
-    text = "input u : real\nparam effect = ?\nparam cost = ?\nobserved x : real\nx | u ~ normal(? + effect * u, 1)\nreward r = cost"
+    text = "input u : real\nparam effect = ?\nparam cost = ?\n"
+    text += "observed x : real\nx | u ~ normal(? + effect * u, 1)\nreward r = cost"
     fit = trspn.loads(text).fit(record(u=[0.0] * 4, x=[1.0, 2, 3, 4]))
     assert "no data reached effect; cost" in fit.summary().notes[0]
     assert fit.free_parameters == 2

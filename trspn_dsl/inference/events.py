@@ -57,7 +57,7 @@ def outcomes_of(variable: Variable, value: Any) -> Outcomes:
     if isinstance(value, pd.Interval):
         return between(variable, value.left, value.right, value.closed_left, value.closed_right)
     several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-    values = value if several and getattr(value, "ndim", 1) else [np.asarray(value, object)[()]]
+    values = value if several and getattr(value, "ndim", 1) > 0 else [np.asarray(value, object)[()]]
     return Outcomes(tuple(sorted({encode_value(variable, item) for item in values})))
 
 

@@ -83,7 +83,7 @@ def _revealed(network: Network, params: Params, records: Arrays) -> dict[str, An
     seen: dict[str, Any] = {}
     for i, reveal in enumerate(network.reveals):
         truth = np.empty(records[reveal.variable].shape)
-        t = np.arange(1.0, truth.shape[1])
+        t = np.arange(1.0, len(truth.T))
         with np.errstate(all="ignore"):
             truth[:, 0] = functions[f"_first_{i}"](params, np.zeros(()))
             truth[:, 1:] = functions[f"_later_{i}"](params, t, *map(read, reveal.parents))

@@ -41,5 +41,5 @@ def default_restarts(network: Network, rows: int, given: np.ndarray) -> int:
         return 1 if problem.exact else 12
     sampled = min(race_rows(network, rows), rows)
     cost = _row_cost(network) * (1 + sampled * states / EVEN_CELLS)
-    wanted = min(max(4 + 2 * states, 12), 24)
+    wanted = min(max(4 + 2 * states, 12), 20)
     return min(max(round(1.5 * wanted * math.sqrt(max(rows / sampled / 4, 1)) / cost), 3), wanted)

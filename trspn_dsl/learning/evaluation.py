@@ -167,7 +167,7 @@ def _without_cdf(network: Network, answers: Answers) -> Answers:
 def _score_table(
     network: Network, data: Dataset, answers: Answers, folds: np.ndarray, level: float
 ) -> pd.DataFrame:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name, values in answers.values.items():
         truth = column_of(network, data, name, np.arange(data.rows))
         if not network.is_finite(name):

@@ -127,7 +127,7 @@ class Maximiser:
         return sums, numeric
 
     def step(
-        self, theta: np.ndarray, statistics: Mapping[str, Statistic | Sums], iterations: int = 4
+        self, theta: np.ndarray, statistics: Mapping[str, Statistic | Sums], iterations: int = 1
     ) -> Step:
         """A numeric group whose statistics are all at hand is climbed for `iterations`, and never falls.
 

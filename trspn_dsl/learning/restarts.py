@@ -7,8 +7,9 @@ from itertools import islice
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..errors import Error
+from ..errors import DataError
 from ..network.ir import Network
+from ..runtime.rules import RuleFault
 from .climbing import Climber, Run
 from .effort import GUESS_ROWS, race_rows
 from .layout import UNREACHED
@@ -24,6 +25,7 @@ from .watching import Watcher
 FIRST_ROUND = 8
 # A revision has to gain this much, which no return to the same summit does.
 WORTH = 0.5
+MOST_PATIENCE = 8
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,7 @@ class _Track:
 
     def revised(self, best: Run, given: np.ndarray) -> Run:
         """Move to a higher summit nearby, until about as many revisions in a row as there were starts find none."""
-        patience = max(self.restarts - 2, 1)
+        patience = min(max(self.restarts - 2, 1), MOST_PATIENCE)
         for number in range(self.restarts):
             aim = best.point.objective + WORTH
             for tried, theta in enumerate(
@@ -145,7 +147,7 @@ def first_valid(task: Task, thetas: Sequence[np.ndarray]) -> Run | None:
     for theta in thetas:
         try:
             point = task.point(theta)
-        except Error:
+        except (RuleFault, DataError):
             continue
         if np.isfinite(point.objective):
             return Run(point, passes=1)

@@ -101,9 +101,8 @@ class Starter:
             # A stretch from the middle of a record may start where no record can.
             return
         for guesses in revisions(guesser, posterior, rng):
-            step = self.maximiser.step(
-                summit, {key: self._statistic(key, guesses) for key in self.problem.leaves}
-            )
+            statistics = {key: self._statistic(key, guesses) for key in self.problem.leaves}
+            step = self.maximiser.step(summit, statistics, iterations=4)
             fitted = self._loosened(np.where(step.floored, summit, step.theta), rng, 0.05)
             yield with_given(self.layout, fitted, given)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..network.ir import Parameter
+from ..syntax.reporting import counted
 from .uncertainty import FEW_ROWS, at_range_end
 
 if TYPE_CHECKING:
@@ -47,12 +48,12 @@ def summarise(fit: "Fit", errors: bool) -> Summary:
 
 
 def headline(fit: "Fit") -> list[str]:
-    iterations = f"{fit.iterations} iteration{'s' * (fit.iterations != 1)}"
+    iterations = counted(fit.iterations, "iteration")
     state = f"converged after {iterations}" if fit.converged else f"not converged after {iterations}"
     return [
         f"{fit.task.network.name}: {state}" + f", the best of {fit.restarts} starts" * (fit.restarts > 1),
         f"log-likelihood {fit.log_likelihood:.4f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}, "
-        f"{fit.free_parameters:,} free parameters, {fit.rows:,} rows",
+        f"{counted(fit.free_parameters, 'free parameter')}, {counted(fit.rows, 'row')}",
         *(
             f"split {_leaf_name(fit, split)} into a mixture of {split.components}"
             for split in fit.task.network.splits
@@ -90,7 +91,11 @@ def _unreached(fit: "Fit", support: np.ndarray) -> np.ndarray:
 
 
 def _name(parameter: Parameter, cell: np.ndarray) -> str:
-    at = ", ".join(f"{axis.title}={axis.domain.labels[i]}" for axis, i in zip(parameter.axes, cell))
+    """An axis that the spec gave no name shows its label alone."""
+    at = ", ".join(
+        f"{axis.title}=" * (axis.title != f"axis {number}") + axis.domain.labels[i]
+        for number, (axis, i) in enumerate(zip(parameter.axes, cell), 1)
+    )
     return f"{parameter.name}[{at}]" if at else parameter.name
 
 

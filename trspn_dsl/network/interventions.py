@@ -55,7 +55,7 @@ def remembered(network: Network, key: tuple, make: Callable[[], Network]) -> Net
     """A network derived from `network`, kept for the next call with the same key."""
     with _lock:
         results = _results.setdefault(network, {})
-        results[key] = results.pop(key, None) or make()
+        results[key] = results.pop(key) if key in results else make()
         if len(results) > _KEPT:
             del results[next(iter(results))]
         return results[key]
