@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import trspn_dsl as trspn
@@ -23,6 +23,7 @@ def statuses(text):
 
 
 @given(strategies.specs(unknowns=True, states=18), st.integers(0, 99))
+@example("hidden h : bool\ninitial h ~ ?\nh | prev(h) ~ [0.05, 0.95]", 0)
 def test_any_spec_verifies(text, seed):
     verification = verify(trspn.loads(text), seed)
     assert verification.ok, str(verification.failed)

@@ -72,10 +72,14 @@ class Rectangle:
     ) -> None:
         arrays = {name: np.asarray(array) for name, array in data.items()}
         shapes = {array.shape for array in arrays.values()}
+        if not arrays and np.ndim(lengths) == 1:
+            shapes = {(len(lengths), int(np.max(lengths, initial=0)))}
         if unknown := [name for name in arrays if name not in variables]:
             raise Error(f"data has {unknown[0]!r}, but the variables are {', '.join(variables)}")
         if len(shapes) != 1 or len(shape := shapes.pop()) != 2:
-            raise Error("data needs arrays that all have one shape, (subjects, slices)")
+            raise Error(
+                "data needs arrays that all have one shape, (subjects, slices); with none, give lengths"
+            )
         if absent := [
             n for n, variable in variables.items() if variable.role == "observed" and n not in arrays
         ]:
