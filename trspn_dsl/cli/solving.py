@@ -26,8 +26,6 @@ Input = Annotated[
 ]
 Weight = Annotated[list[str] | None, Option("--weight", metavar="NAME=NUMBER", help="Scale a named reward.")]
 
-SHOWN = 10
-
 
 class Chooser(StrEnum):
     observed = "observed"
@@ -40,7 +38,8 @@ def solve(
     gap: Gap = None,
     time_limit: TimeLimit = None,
     memory_limit: Annotated[
-        str | None, Option("--memory-limit", metavar="SIZE", help="What the search may store (default: 1GB).")
+        str | None,
+        Option("--memory-limit", metavar="SIZE", help="What the search may store (default: 400MB)."),
     ] = None,
     input: Input = None,
     weight: Weight = None,
@@ -84,7 +83,7 @@ def recommend(
     time_limit: Annotated[
         float | None, Option("--time-limit", min=0, metavar="SECONDS", help="Search anew from this history.")
     ] = None,
-    every: Annotated[bool, Option("--all", help=f"List every action set, and not the best {SHOWN}.")] = False,
+    every: Annotated[bool, Option("--all", help="List every action set, and not only the best.")] = False,
     id: Id = None,
     time: Time = None,
     step: Step = None,
@@ -93,30 +92,13 @@ def recommend(
     as_json: Json = False,
 ) -> None:
     """Choose the actions of a history's last row, and show what each alternative would cost."""
-    from ..planning.wording import action_text
-
     advice = _open_plan(plan, limit).recommend(
         history, actions and actions.value, time_limit=time_limit, id=id, time=time, step=step, origin=origin
     )
-    table = advice.table
-    labels = table.index.to_frame().to_dict("records") if advice.action else [{}]
-    options = [{"action": action, **row} for action, row in zip(labels, table.to_dict("records"))]
     if as_json:
         result = {name: getattr(advice, name) for name in ("t", "action", "value", "upper")}
-        return print_json(result | {"belief": advice.belief.to_dict(), "alternatives": options})
-    print(f"t={advice.t}: {action_text(advice.action)}")
-    if len(advice.belief):
-        print("\nbelief")
-        width = max(map(len, advice.belief.index))
-        for label, share in advice.belief.items():
-            print(f"  {label:{width}}  {share:.4f}")
-    shown = [(action_text(option["action"]), option) for option in options[: None if every else SHOWN]]
-    width = max(len("alternatives") - 2, *(len(text) for text, _ in shown))
-    print(f"\n{'alternatives':{width + 2}}  {'value':>12}  {'loss':>10}")
-    for text, option in shown:
-        print(f"  {text:{width}}  {option['value']:12.7g}  {option['loss']:10.4g}")
-    if len(shown) < len(options):
-        print(f"  and {len(options) - len(shown):,} more; --all lists them")
+        return print_json(result | {"belief": advice.belief.to_dict(), "alternatives": advice.options()})
+    print(advice.summary(None) if every else advice)
 
 
 def _open_plan(path: Path, limit: list[str] | None) -> "Plan":

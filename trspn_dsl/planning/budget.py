@@ -4,7 +4,7 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Real
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from ..errors import Error
 from ..runtime.workers import ONE_BLAS_THREAD
 
 TIME_LIMIT = 60.0
-MEMORY_LIMIT = 1e9
+MEMORY_LIMIT = 4e8
 
 Reason = Literal["gap", "time", "memory", "interrupt", "precision"]
 
@@ -37,6 +37,8 @@ class Budget:
         self.effort = 0.0
         self.overhead = 0.0  # the part of `effort` that larger batches would not add to
         self.interrupted = False
+        self._measure: Callable[[], float] | None = None
+        self._measure_at = 0.0
 
     @property
     def elapsed(self) -> float:
@@ -57,6 +59,19 @@ class Budget:
     def check(self) -> None:
         if reason := self.reason:
             raise Stop(reason)
+        if self._measure and self.effort >= self._measure_at:
+            self._measure_at = 1.03 * self.effort + 0.002
+            if self._measure() > self.memory:
+                raise Stop("memory")
+
+    @contextmanager
+    def measuring(self, measure: Callable[[], float]) -> Iterator[None]:
+        """Let `check` ask now and then how many bytes the search takes."""
+        self._measure = measure
+        try:
+            yield
+        finally:
+            self._measure = None
 
     @contextmanager
     def guarding(self) -> Iterator[None]:

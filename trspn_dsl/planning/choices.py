@@ -10,6 +10,9 @@ from .arrays import groups
 
 Step = Callable[[np.ndarray], np.ndarray]
 
+# Values that differ by less than this share are tied, and the first action set or policy is taken.
+ROUNDING = 1e-14
+
 
 @dataclass(frozen=True, eq=False)
 class _Group:
@@ -56,15 +59,20 @@ class Choices:
         return best
 
     def best_actions(self, later: np.ndarray, borders: np.ndarray) -> np.ndarray:
-        """For each run of states that starts at one of `borders`, the action set with the best total."""
+        """Action sets x runs of states that start at `borders`: whether its total is the best, but for rounding."""
         later = self.process.discount * later[None]
         expected = np.array([np.add.reduceat(group.move.pull(later)[0], borders) for group in self.groups])
-        return (np.add.reduceat(self.offered, borders, axis=1) + expected[self.group_of]).argmax(axis=0)
+        totals = np.add.reduceat(self.offered, borders, axis=1) + expected[self.group_of]
+        best = totals.max(axis=0)
+        return totals >= best - ROUNDING * np.abs(best)
 
-    def blind(self, actions: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-        """For each visible state, the best paid of `actions`, or `otherwise` where none is allowed."""
+    def blind(self, actions: np.ndarray, best: np.ndarray) -> np.ndarray:
+        """For each visible state, the best paid of `actions`. The first of `best` is taken where none is allowed,
+        and where the choice makes no difference, so that no plan treats the dead."""
         totals = np.add.reduceat(self.offered[actions], self.process.offsets[:-1], axis=1)
-        return np.where(self.allowed[actions].any(axis=0), actions[totals.argmax(axis=0)], otherwise)
+        matters = (best != self.allowed).any(axis=0) | (self.process.visible_count == 1)
+        usable = matters & self.allowed[actions].any(axis=0)
+        return np.where(usable, actions[totals.argmax(axis=0)], best.argmax(axis=0))
 
     def following(self, actions: np.ndarray) -> tuple[np.ndarray, Step]:
         """The rewards and the discounted step of taking `actions`, one for each state."""

@@ -66,12 +66,13 @@ def _backward(process: Process, horizon: int, budget: Budget) -> FirstBounds:
             policies[t] = choices.allowed.argmax(axis=0)
             continue
         informed[t] = choices.best_values(informed[t + 1])
-        policies[t, 0] = greedy = choices.best_actions(informed[t + 1], process.offsets[:-1])
+        best = choices.best_actions(informed[t + 1], process.offsets[:-1])
+        policies[t, 0] = best.argmax(axis=0)
         if process.fully_observed:
             standing[t, 0] = informed[t]
             continue
         for k, actions in enumerate(habits, 1):
-            policies[t, k] = choices.blind(actions, greedy)
+            policies[t, k] = choices.blind(actions, best)
         for k, policy in enumerate(policies[t]):
             if k not in known or not np.array_equal(policy, policies[t + 1, k]):
                 known[k] = choices.following(np.repeat(policy, choices.sizes))
@@ -89,10 +90,10 @@ def _endless(process: Process, budget: Budget) -> FirstBounds:
     )
 
     def best_policy(values: np.ndarray) -> tuple[np.ndarray, Step]:
-        return choices.following(choices.best_actions(values, states))
+        return choices.following(choices.best_actions(values, states).argmax(axis=0))
 
     informed, change = _iterate(choices.best_values, best_policy, np.zeros(len(states)), tolerance, budget)
-    greedy = choices.best_actions(informed, process.offsets[:-1])
+    best = choices.best_actions(informed, process.offsets[:-1])
 
     def earned(policy: np.ndarray) -> np.ndarray:
         rewards, step = choices.following(np.repeat(policy, choices.sizes))
@@ -102,7 +103,10 @@ def _endless(process: Process, budget: Budget) -> FirstBounds:
         )
         return values + min(change.min(), 0) * reach
 
-    policies = [greedy, *(choices.blind(actions, greedy) for actions in _habits(choices, BLIND_POLICIES))]
+    policies = [
+        best.argmax(axis=0),
+        *(choices.blind(actions, best) for actions in _habits(choices, BLIND_POLICIES)),
+    ]
     policies = list({policy.tobytes(): policy for policy in policies}.values())
     return FirstBounds(
         (informed + max(change.max(), 0) * reach)[None],

@@ -82,11 +82,12 @@ def cheapest_mixtures(
         [bounds[:size] - floor, np.zeros(size), bounds[useful] - floor * points[useful].sum(1)]
     )
     chosen, weights = np.empty(targets.shape, np.intp), np.empty(targets.shape)
+    left = targets.copy()
     for block in blocks(len(targets), min(size * size + len(columns), 1 << 12), 1 << 17):
         budget.check()
         chosen[block], weights[block] = _simplex(columns, costs, targets[block], budget)
-    weights[(chosen < 2 * size) | (weights < 1e-14)] = 0
-    left = targets - np.einsum("ts,tsh->th", weights, columns[chosen])
+        weights[block] *= (chosen[block] >= 2 * size) & (weights[block] >= 1e-14)
+        left[block] -= np.einsum("ts,tsh->th", weights[block], columns[chosen[block]])
     left[np.abs(left) < 1e-15] = 0
     corners = np.broadcast_to(np.arange(size), targets.shape)
     return (

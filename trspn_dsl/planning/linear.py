@@ -23,6 +23,7 @@ def policy_value(
     def apply(values: np.ndarray) -> np.ndarray:
         if budget.spent():
             raise _OutOfTime
+        budget.count(15, 20 * len(values))
         return values - step(values)
 
     system = LinearOperator((len(guess), len(guess)), apply, dtype=float)

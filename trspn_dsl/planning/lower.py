@@ -9,6 +9,7 @@ import numpy as np
 
 from .arrays import Table, blocks, spread, stored_bytes
 from .backup import Continuation, best_vectors, look_ahead
+from .choices import ROUNDING
 from .places import Place, Space
 
 # The most action sets that one backup tries at a belief when only the first bounds can rank them.
@@ -32,9 +33,8 @@ class Shelf:
         else:
             vectors = place.share(first.standing[place.t])
         # Of equal vectors the first is the best, so the others are never asked for.
-        kept = np.flatnonzero(
-            [not (vectors[:k] >= vector).all(axis=1).any() for k, vector in enumerate(vectors)]
-        )
+        tied = vectors - ROUNDING * np.abs(vectors)
+        kept = np.flatnonzero([not (vectors[:k] >= row).all(axis=1).any() for k, row in enumerate(tied)])
         actions = 0 if place.choices == 1 else first.policies[place.t, kept, place.visible]
         self.add(vectors[kept], -1 - kept, actions, 0)
         self.standing = self.pruned_to = len(kept)

@@ -25,13 +25,35 @@ class Leg(NamedTuple):
 
 
 class Link:
-    """The legs of several action sets that share a move and a target, with a row for each outcome."""
+    """The legs of several action sets that share a move and a target, with a row for each outcome.
+
+    Likelihoods are shared between places, and a copy for each link would outweigh all else that is stored.
+    """
 
     def __init__(self, number: int, source: "Place", leg: Leg) -> None:
         self.number, self.source, self.target, self.move = number, source, leg.target, leg.move
-        self.likelihood = Table(leg.target.size)
+        self.likelihoods: dict[int, np.ndarray] = {}  # by action set
         self.action = Table(dtype=np.intp)
         self.outcome = Table(dtype=np.intp)
+
+    def add(self, action: int, leg: Leg) -> None:
+        known = self.likelihoods.get(action)
+        self.likelihoods[action] = leg.likelihood if known is None else np.vstack([known, leg.likelihood])
+        self.action.append(action, len(leg.outcomes))
+        self.outcome.append(leg.outcomes)
+
+    def likelihood(self, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The classes of the action sets that are marked in `used`, and their rows."""
+        parts = [part for action, part in self.likelihoods.items() if used[action]]
+        return used[self.action.rows].nonzero()[0], parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def joint(self, beliefs: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Each belief after a step that ends in its class, not normalised."""
+        used = np.bincount(self.action.rows[classes], minlength=self.source.choices) > 0
+        listed, likelihood = self.likelihood(used)
+        moved = self.move.push(beliefs)
+        self.source.space.budget.count(14, 6 * moved.size + push_cells(self.move, moved))
+        return moved * likelihood[listed.searchsorted(classes)]
 
 
 @dataclass(slots=True)
@@ -129,10 +151,7 @@ class Place:
                 if key not in self.links:
                     self.links[key] = Link(len(self.space.links), self, leg)
                     self.space.links.append(self.links[key])
-                link = self.links[key]
-                link.likelihood.append(leg.likelihood)
-                link.action.append(action, len(leg.outcomes))
-                link.outcome.append(leg.outcomes)
+                self.links[key].add(action, leg)
             self._legs[action], self.widths[action] = legs, width
         return self._legs[action]
 
@@ -145,23 +164,25 @@ class Place:
 
     def successors(self, beliefs: np.ndarray, wanted: np.ndarray) -> Iterator[Arrivals]:
         """All that can follow the pairs marked in `wanted`, beliefs x action sets. Call `cells` first."""
+        used = np.logical_or.reduce(wanted)
+        actions = set(used.nonzero()[0].tolist())
         for link in self.links.values():
-            asked = wanted[:, link.action.rows]
-            sources = np.flatnonzero(asked.any(axis=1))
-            if not len(sources):
+            if actions.isdisjoint(link.likelihoods):
                 continue
+            listed, likelihood = link.likelihood(used)
+            asked = wanted[:, link.action.rows[listed]]
+            sources = np.logical_or.reduce(asked, axis=1).nonzero()[0]
             if len(sources) < len(beliefs):
                 moved, asked = link.move.push(beliefs[sources]), asked[sources]
             else:
                 moved = link.move.push(beliefs)
-            likelihood = link.likelihood.rows
             mass = moved @ likelihood.T
             rows, classes = (asked & (mass > 1e-290)).nonzero()
             if len(rows):
                 joint = likelihood[classes]
                 joint *= moved if len(moved) == 1 else moved[rows]
                 self.space.budget.count(20, 3 * joint.size + 4 * mass.size + push_cells(link.move, moved))
-                yield Arrivals(link, sources[rows], classes, mass[rows, classes], joint)
+                yield Arrivals(link, sources[rows], listed[classes], mass[rows, classes], joint)
 
 
 def push_cells(move: Move | Restricted, moved: np.ndarray) -> float:
@@ -181,6 +202,12 @@ class Space:
         self.start = self.place(-1, 0)
         # Whether plans run so long that bounds move only by closing loops, and hardly by looking deeper.
         self.patient = process.horizon is None and 0.99 < process.discount < 1
+
+    @property
+    def bytes(self) -> int:
+        """The first bounds, and each place's rewards and planes."""
+        first = sum(part.nbytes for part in vars(self.first).values())
+        return first + 16 * sum(place.size * place.choices for place in self.places)
 
     def after(self, t: int) -> int:
         return 0 if self.process.horizon is None else t + 1

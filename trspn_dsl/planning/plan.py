@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 STOPS: dict[Reason, str] = {
     "gap": "the gap is closed",
     "time": "the time limit was reached",
-    "memory": "the memory limit was reached",
+    "memory": "the memory limit was reached (--memory-limit raises it)",
     "interrupt": "it was interrupted",
     "precision": "rounding allows no narrower gap",
 }

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # The seconds for a new search, where a history leads to a slice and visible state that `solve` never met.
 UNCHARTED = 1.0
+SHOWN = 10
 
 
 class Recommendation:
@@ -117,6 +118,30 @@ class Recommendation:
             raise Error(f"action must map names to values, not be {action!r}")
         history = self._history.extended({**self.action, **(action or {})}, observation)
         return Recommendation(history, history.belief(self._state), self._time_limit)
+
+    def options(self) -> list[dict[str, Any]]:
+        """The rows of `table`, each with its `action` as a dict."""
+        actions = self.table.index.to_frame().to_dict("records") if self.action else [{}]
+        return [{"action": action, **row} for action, row in zip(actions, self.table.to_dict("records"))]
+
+    def summary(self, most: int | None = SHOWN) -> str:
+        """The choice, the belief, and the `most` best alternatives."""
+        lines = [f"t={self.t}: {action_text(self.action)}"]
+        if len(self.belief):
+            width = max(map(len, self.belief.index))
+            lines += ["", "belief", *(f"  {label:{width}}  {p:.4f}" for label, p in self.belief.items())]
+        shown = [(f"  {action_text(option['action'])}", option) for option in self.options()[:most]]
+        width = max(len("alternatives"), *(len(text) for text, _ in shown))
+        lines += ["", f"{'alternatives':{width}}  {'value':>12}  {'loss':>10}"]
+        lines += [
+            f"{text:{width}}  {option['value']:12.7g}  {option['loss']:10.4g}" for text, option in shown
+        ]
+        if more := len(self.table) - len(shown):
+            lines.append(f"  and {more:,} more; --all lists them (in Python, .alternatives)")
+        return "\n".join(lines)
+
+    def __str__(self) -> str:
+        return self.summary()
 
     def __repr__(self) -> str:
         return f"<Recommendation for slice {self.t}: {action_text(self.action)}, worth {self.value:.7g}>"

@@ -13,7 +13,7 @@ from .arrays import blocks, groups, largest
 from .endless import occupancy, settle
 from .interpolation import cheapest_mixtures
 from .lower import Lower
-from .places import Place, push_cells
+from .places import Place
 from .upper import Layer, Upper
 
 # How strongly flow prefers the action set with the best upper bound to those close behind it.
@@ -182,20 +182,22 @@ class Pass:
 
     def _by_target(self, layer: Layer, tips: np.ndarray) -> Iterator[tuple[Place, np.ndarray, np.ndarray]]:
         """The tips that lead to each place, as positions in `tips`, and their beliefs."""
-        by_target: dict[Place, list] = {}
-        for number, members in groups(layer.tip_link.rows[tips]):
-            link = self.space.links[number]
-            by_target.setdefault(link.target, []).append((link, members))
-        nodes = layer.pair_node.rows[layer.tip_pair.rows[tips]]
-        classes, mass = layer.tip_class.rows[tips], layer.tip_mass.rows[tips, None]
-        for target, parts in by_target.items():
-            self.budget.check()
-            beliefs = []
-            for link, members in parts:
-                moved = link.move.push(layer.beliefs(link.source, nodes[members]))
-                beliefs.append(moved * link.likelihood.rows[classes[members]] / mass[members])
-                self.budget.count(10, 6 * moved.size + push_cells(link.move, moved))
-            yield target, np.concatenate([members for _, members in parts]), np.concatenate(beliefs)
+        links = self.space.links
+        numbers, link_of = np.unique(layer.tip_link.rows[tips], return_inverse=True)
+        targets = np.array([links[number].target.number for number in numbers.tolist()], np.intp)
+        for target, arriving in groups(targets[link_of]):
+            place = self.space.places[target]
+            for block in blocks(len(arriving), place.size, 1 << 19):
+                self.budget.check()
+                members, beliefs = arriving[block], np.empty((len(arriving[block]), place.size))
+                for number, rows in groups(numbers[link_of[members]]):
+                    own = tips[members[rows]]
+                    before = layer.beliefs(
+                        links[number].source, layer.pair_node.rows[layer.tip_pair.rows[own]]
+                    )
+                    joint = links[number].joint(before, layer.tip_class.rows[own])
+                    beliefs[rows] = joint / layer.tip_mass.rows[own, None]
+                yield place, members, beliefs
 
     def _review(self, layer: Layer, tips: np.ndarray) -> np.ndarray:
         """Interpolate these tips anew, and return how much of each one's gap a node of its own might close."""

@@ -24,6 +24,7 @@ GROWTH = 0.2
 # Each kind of work keeps about this share of the effort, however little it has lately gained.
 SHARE = 0.15
 GAP = 1e-3
+CYC = 1.5e-7
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def search_from(
     else:
         search = Search(Space(process, first, budget), target)
         try:
-            search.run(report)
+            with budget.measuring(search.bytes):
+                search.run(report)
         except Stop as stop:
             stopped = stop.reason
         lower, upper = search.bounds
@@ -89,6 +91,10 @@ class Search:
     def width(self) -> float:
         return self.upper.bound - self.lower.bound
 
+    def bytes(self) -> float:
+        """Growing arrays have room to spare, and a round's own arrays grow with them."""
+        return self.space.bytes + 1.6 * (self.lower.bytes + self.upper.bytes)
+
     def run(self, report: Report | None = None) -> None:
         """Return when the gap is reached, or raise Stop."""
         process = self.space.process
@@ -96,11 +102,12 @@ class Search:
         if process.horizon is None:
             sharpen_planes(self.space, 1e-3 * self.scale)
             works += [self._close_cycles] * (process.discount < 1)
-        spent, rates = np.zeros(len(works)), np.zeros(len(works))
+        spent, rates, coming = np.zeros((3, len(works)))
         while self.width > self.target.at(*self.bounds):
             shares = SHARE + rates / max(rates.sum(), 1e-300)
             shares[2:] -= 0.8 * SHARE
-            k = int((spent / shares).argmin())
+            coming[2:] = CYC * sum(shelf.vectors.rows.size for shelf in self.lower.shelves.values())
+            k = int(((spent + coming) / shares).argmin())
             effort, width = self.budget.effort, self.width
             works[k](max(0.003, GROWTH * spent[k]))
             self.lower.collect()
@@ -109,8 +116,6 @@ class Search:
             rates[k] = 0.5 * rates[k] + (width - self.width) / width / effort
             self._report(report)
             self.budget.check()
-            if 1.5 * (self.lower.bytes + self.upper.bytes) > self.budget.memory:
-                raise Stop("memory")
             if self.threshold < 1e-12 * self.width:
                 raise Stop("precision")
         with suppress(Stop):
