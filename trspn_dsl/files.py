@@ -38,9 +38,14 @@ def decoded(stream: BinaryIO, path: StrPath, remedy: str) -> str:
 def replacing(path: StrPath) -> Iterator[Path]:
     """Give a scratch path with the same suffixes, which takes the place of `path` once the block succeeds."""
     target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
+    scratch = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name[-50:]}")
     try:
-        if Path(path).is_char_device() or Path(path).is_fifo():
+        # /dev/stdout may lead to a plain file, which the shell holds open and which must not be swapped.
+        if (
+            Path(path).is_fifo()
+            or Path(path).is_char_device()
+            or str(Path(path).parent) in ("/dev", "/dev/fd")
+        ):
             yield Path(path)
             return
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pandas as pd
 import pytest
@@ -38,6 +39,8 @@ WRITERS = {
     f"graph {KNOWN} -o OUT": ".dot",
     f"report {KNOWN} -o OUT": ".html",
     "solve tiger.dbn --set horizon=2 -o OUT": ".plan",
+    "value tiger.dbn --do act=listen -o OUT": ".csv",
+    "sensitivity tiger.dbn --set horizon=2 --vary accuracy=0.8,0.9 -o OUT": ".csv",
     "convert tiger.dbn OUT": ".pomdp",
 }
 
@@ -61,21 +64,27 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@contextmanager
+def full_disk():
+    """The system's limit on a file's size makes real writes fail part of the way, as a full disk does."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 @pytest.mark.parametrize("command", WRITERS)
 def test_a_full_disk_leaves_the_earlier_file(command, folder, trspnc):
-    """The system's limit on a file's size makes real writes fail part of the way, as a full disk does."""
     output = "out" + WRITERS[command]
     arguments = command.replace("OUT", output).split()
     assert trspnc(*arguments)[0] == 0
     if arguments[0] == "init":
         os.remove(output)
     before = contents(folder)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
-    try:
+    with full_disk():
         status, _, message = trspnc(*arguments)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert status == 1
     assert os.strerror(errno.EFBIG) in message
     assert contents(folder) == before
@@ -92,6 +101,14 @@ def test_no_command_overwrites_its_input(command, folder, trspnc):
         status, _, message = trspnc(*command.replace("OUT", link.name).split())
         assert (status, contents(folder)) == (1, before)
         assert "is an input" in message
+
+
+def test_a_full_disk_leaves_a_spec_that_fmt_would_rewrite(folder, trspnc):
+    (folder / "m.dbn").write_text(LEARNER.replace(" ", "  "))
+    before = contents(folder)
+    with full_disk():
+        assert trspnc("fmt", "m.dbn")[0] == 1
+    assert contents(folder) == before
 
 
 def test_compile_overwrites_only_what_it_generated(folder, trspnc):
@@ -131,6 +148,15 @@ def test_a_closed_pipe_ends_quietly(folder):
         assert process.stdout.readline().startswith(b"id,t,")
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_pipe_is_read_and_an_open_file_is_written_in_place(folder, trspnc):
+    source, sink = os.pipe()
+    os.write(sink, (folder / "d.csv").read_bytes())
+    os.close(sink)
+    with open(source), open("open.csv", "w+") as file:
+        assert trspnc("score", *KNOWN.split(), f"/dev/fd/{source}", "-o", f"/dev/fd/{file.fileno()}")[0] == 0
+        assert file.read() == trspnc("score", *KNOWN.split(), "d.csv")[1]
 
 
 def ask(model, data):

@@ -21,9 +21,8 @@ _SAMPLE_CHARACTERS = 1 << 20
 
 
 def read_delimited(path: Path, wanted: Collection[str]) -> Table:
-    with open(path, "rb") as file:
-        stream = pa.input_stream(file, compression=COMPRESSIONS.get(path.suffix.lower()))
-        text = decoded(stream, path, "save the table as CSV UTF-8, xlsx or Parquet")
+    stream = pa.input_stream(pa.py_buffer(path.read_bytes()), COMPRESSIONS.get(path.suffix.lower()))
+    text = decoded(stream, path, "save the table as CSV UTF-8, xlsx or Parquet")
     if not text or text.isspace():
         raise DataError(f"{path} is empty")
     top = text[:_SAMPLE_CHARACTERS].split("\n", TITLE_ROWS)[:TITLE_ROWS]
