@@ -65,6 +65,7 @@ def test_message(old, new, message, tmp_path):
         ('t,x\n0,"1,234"\n1,2\n', ":2, column 'x': '1,234' is ambiguous"),
         ("t;x;y\n0;1.234;0,5\n", ":2, column 'x': '1.234' is ambiguous"),
         ("x\n1\n\n2\n", ":3: with no time column, this empty line could be a blank slice or nothing"),
+        ("t,x,a;b\n0,1,\n1,\0,\n", r":3, column 'x': '\x00' is not a number"),
         ("t,x\n", "has no rows"),
         (" \n", "is empty"),
         ("t,x\n0,1\n".encode("utf-16"), ":1: this is not UTF-8 text"),

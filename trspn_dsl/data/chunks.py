@@ -31,6 +31,8 @@ class ParquetRows:
 
 def parquet_chunks(root: Path) -> tuple[list[ParquetRows], list[str]]:
     """The chunks of a file, or of the Parquet files under a folder; and the other files there."""
+    if not root.exists():
+        raise DataError(f"cannot read {root}: there is no such file or folder")
     found = (
         [path.relative_to(root) for path in root.rglob("*") if not path.is_dir()]
         if root.is_dir()

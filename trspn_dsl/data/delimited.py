@@ -46,7 +46,8 @@ def _delimiter(sample: list[str]) -> str:
         return candidates[0]
     import clevercsv
 
-    dialect = clevercsv.Detector().detect("\n".join(line[:2000] for line in sample), delimiters=candidates)
+    text = "\n".join(line[:2000] for line in sample).replace("\0", "")  # It cannot take a NUL.
+    dialect = clevercsv.Detector().detect(text, delimiters=candidates)
     return dialect.delimiter if dialect and dialect.delimiter else candidates[0]
 
 
