@@ -84,6 +84,16 @@ def test_a_mean_for_each_phase():
     assert model.fit(record(x=x)).model.params["by"] == pytest.approx(x.reshape(-1, 3).mean(axis=0), abs=1e-5)
 
 
+def test_a_curve_is_found_at_the_scale_of_its_data():
+    text = "input u : real\nobserved x : real\nparam top = ?\nparam half : positive = ?\n"
+    model = trspn.loads(text + "param h : positive = ?\nx | u ~ normal(top * u^h / (half^h + u^h), 2)")
+    rng = np.random.default_rng(0)
+    u = rng.uniform(1, 1000, 300)
+    data = record(u=u, x=rng.normal(-25 * u**2 / (300**2 + u**2), 2))
+    best = best_by_search(model, data, top=-25, half=300, h=2)
+    assert model.fit(data).log_likelihood == pytest.approx(best, abs=0.01)
+
+
 def test_a_threshold_in_a_guard():
     u = RNG.uniform(0, 100, 200)
     x = 5.0 * (u > 63) + RNG.normal(size=200)
@@ -101,8 +111,9 @@ def test_an_optimum_at_the_edge_of_validity():
     assert set(fit.summary().table["note"]) == {"on a boundary"}
 
 
-def test_the_default_prior_keeps_separated_data_possible():
-    model = trspn.loads("input u : real\nobserved x : bool\nx | u ~ bernoulli(sigmoid(? + ? * u))")
+@pytest.mark.parametrize("risk", ["sigmoid(? + ? * u)", "1 / (1 + exp(? + ? * u))"])
+def test_the_default_prior_keeps_separated_data_possible(risk):
+    model = trspn.loads(f"input u : real\nobserved x : bool\nx | u ~ bernoulli({risk})")
     u = np.linspace(-5, 5, 40)
     fit = model.fit(record(u=u, x=u > 0))
     assert fit.converged and never_falls(fit)

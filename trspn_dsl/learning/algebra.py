@@ -26,6 +26,14 @@ def negated(a: Expr) -> Expr:
     return ZERO if a == ZERO else call("neg", a)
 
 
+def are_complements(first: Expr, second: Expr) -> bool:
+    """Whether `first` is 1 minus `second`, in either of the ways that the checker writes that."""
+    match second:
+        case Call("sigmoid", (score,)) if first == call("sigmoid", call("neg", score)):
+            return True
+    return first == call("rest", second)
+
+
 def flat_position(axes: Sequence[Axis], indices: Sequence[Expr]) -> Expr:
     """The row-major position of a cell; with too few indices, of the first cell under them."""
     position: Expr = ZERO

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -202,10 +202,8 @@ class Maximiser:
 
 def _add_support(support: np.ndarray, share: Share, params: Params) -> None:
     """A row reads a cell where the cell's value changes the row's distribution."""
-    where = share.where(params)
+    where, total = share.where(params), share.weights.sum(axis=1, keepdims=True)
     for slot in share.term.slots.values():
-        matters: Any = False
-        for slope in share.term.slopes:
-            if slope.slot is slot and not np.all(matters):
-                matters = matters | (np.abs(slope.value(where)) > 0)
-        scatter(support, slot(where), share.weights if matters.all() else share.weights * matters)
+        slopes = (slope.value(where) for slope in share.term.slopes if slope.slot is slot)
+        cells, matters = slot(where), reduce(np.logical_or, (np.abs(slope) > 0 for slope in slopes))
+        scatter(support, cells, total if cells.shape[1] == 1 and matters.all() else share.weights * matters)

@@ -17,6 +17,7 @@ from .terms import FINITE, Term
 
 # A positive number changes by at most this factor in one step.
 REACH = 10.0
+DAMPINGS = (0.0, 1e-4, 1e-2, *(0.1 * 4.0**power for power in range(24)))
 
 
 @dataclass
@@ -108,7 +109,10 @@ class Scorer:
         p, counts = np.where(valid[:, None], p, 0.0), share.outcomes
         if self.prior:
             # Every possible outcome is seen a little, so that no estimate makes one impossible.
-            pseudo = (self.prior * share.dilution) * (share.applies[:, None] & (p > 0))
+            # One that an unknown bears on is possible even where its probability has rounded to 0.
+            moved = np.isin(range(len(arguments)), [slope.argument for slope in share.term.slopes])
+            possible = (p > 0) | (valid[:, None] & (moved[:, None] | (share.term.family == "softmax")))
+            pseudo = (self.prior * share.dilution) * (share.applies[:, None] & possible)
             pseudo = np.broadcast_to(pseudo, counts.shape)
             total.penalty += _expected_log(pseudo, p)
             counts = counts + pseudo
@@ -183,8 +187,13 @@ class Stepper:
         shares = theta[self.cells[self.layout.shares[self.cells]]]
         return self.prior * float(np.log(shares).sum()) if self.prior else 0.0
 
-    def direction(self, theta: np.ndarray, scoring: Scoring, support: np.ndarray) -> tuple[np.ndarray, float]:
-        """The scoring step, kept inside each cell's range, and the gain that it promises."""
+    def direction(
+        self, theta: np.ndarray, scoring: Scoring, support: np.ndarray, damping: float = 0.0
+    ) -> tuple[np.ndarray, float]:
+        """The scoring step, kept inside each cell's range, and the gain that it promises.
+
+        Marquardt's `damping` shortens it most in the directions that the data hardly determines.
+        """
         layout, own = self.layout, theta[self.cells]
         pseudo = finite(self.prior * layout.shares[self.cells] / own)
         gradient = scoring.gradient + pseudo
@@ -197,6 +206,7 @@ class Stepper:
         gradient = gradient[first] + signs * gradient[second]
         information = information[first] + signs[:, None] * information[second]
         information = information[:, first] + signs * information[:, second]
+        information += damping * np.diag(np.diagonal(information))
 
         value, scaled = theta[cells], (layout.positive | layout.shares)[cells]
         low = np.minimum(np.maximum(np.where(scaled, value / REACH, -np.inf), self.lowest[cells]) - value, 0)
@@ -220,9 +230,11 @@ class Stepper:
         """Up to `steps` steps, each kept only if it is valid and improves. Gives the value reached too."""
         value = scoring.value + self.log_prior(theta)
         for remaining in reversed(range(steps if np.isfinite(value) else 0)):
-            step, promise = self.direction(theta, scoring, support)
-            for halvings in range(40 if promise > 1e-11 else 0):
-                trial = theta + step / 2**halvings
+            for damping in DAMPINGS:
+                step, promise = self.direction(theta, scoring, support, damping)
+                if not promise > 1e-11:
+                    return theta, value
+                trial = theta + step
                 tried = score(self.layout.params(trial), 0)
                 if tried.faults <= scoring.faults and tried.value + self.log_prior(trial) > value:
                     theta, value = trial, tried.value + self.log_prior(trial)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,12 @@ from ..data.dataset import Dataset
 from ..inference.engine import engine_of
 from ..network.ir import Network
 from ..runtime.rules import Params
+from ..runtime.statistics import Rows
 from .maximising import Maximiser, Settings, Step, merged
 from .problem import Problem, problem_of
+
+# Enough weights to hide the cost of the calls that condense them, and few enough for the cache.
+HEAP_CELLS = 1 << 16
 
 
 class Point(NamedTuple):
@@ -65,8 +70,29 @@ def _expect(
     part: Dataset, network: Network, params: Params, settings: Settings, condense: Callable[..., Any]
 ) -> tuple[float, dict[str, Any]]:
     reducer = partial(condense, Maximiser(problem_of(network), settings), params)
-    log_likelihoods, statistics = engine_of(network).expect(part, params, reducer)
-    return float(log_likelihoods.sum()), statistics
+    log_likelihoods, statistics = engine_of(network).expect(
+        part, params, lambda key, rows: _Heap(partial(reducer, key), [rows], [])
+    )
+    totals = {key: found.total() if isinstance(found, _Heap) else found for key, found in statistics.items()}
+    return float(log_likelihoods.sum()), totals
+
+
+@dataclass(frozen=True)
+class _Heap:
+    """One rule's rows, which wait until there are enough to be worth condensing, and the sums so far."""
+
+    condense: Callable[[Rows], Any]
+    waiting: list[Rows]
+    sums: list[Any]
+
+    def __add__(self, other: "_Heap") -> "_Heap":
+        both = _Heap(self.condense, self.waiting + other.waiting, self.sums + other.sums)
+        if sum(rows.weights.size for rows in both.waiting) < HEAP_CELLS:
+            return both
+        return _Heap(self.condense, [], [both.total()])
+
+    def total(self) -> Any:
+        return reduce(add, self.sums + ([self.condense(Rows.joined(self.waiting))] if self.waiting else []))
 
 
 def _joined(first: tuple[float, Mapping], second: tuple[float, Mapping]) -> tuple[float, dict[str, Any]]:

@@ -52,6 +52,13 @@ def density_scores(family: str, arguments: Arrays, values: Arrays) -> tuple[Arra
     return [(x - first) * precision, by_size], [(precision, {0: 1.0}), (by_size * by_size, {1: 1.0})]
 
 
+def blank_patterns(blank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of `blank`, and the number of each row's among them."""
+    codes = np.ascontiguousarray(np.packbits(blank, axis=1))
+    _, examples, which = np.unique(codes.view(f"V{codes.shape[1]}")[:, 0], True, True)
+    return blank[examples], which
+
+
 def whiteners(covariance: np.ndarray, blank: np.ndarray) -> np.ndarray:
     """W for each (cell, row), such that W'W is the precision of the recorded members, and 0 in the others.
 
@@ -61,9 +68,7 @@ def whiteners(covariance: np.ndarray, blank: np.ndarray) -> np.ndarray:
     if not blank.any():
         blank = blank[:1]
     elif covariance.shape[1] == 1:
-        codes = np.packbits(blank, axis=1)
-        _, examples, which = np.unique(codes.view(f"V{codes.shape[1]}")[:, 0], True, True)
-        blank = blank[examples]
+        blank, which = blank_patterns(blank)
     either = blank[:, :, None] | blank[:, None, :]
     root = np.linalg.cholesky(np.where(either, np.eye(blank.shape[1]), covariance))
     return np.where(either, 0.0, np.linalg.inv(root))[:, which]

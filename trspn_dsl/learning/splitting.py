@@ -109,7 +109,7 @@ class _Trial:
     """Many leaves split at once. With the posteriors fixed, each is a mixture problem of its own."""
 
     def __init__(self, network: Network, splits: Sequence[Split], params: Params, settings: Settings) -> None:
-        self.splits, self.network = splits, split_network(network, splits)
+        self.splits, self.network = splits, split_network(network, splits, apart=True)
         self.maximiser = Maximiser(problem_of(self.network), settings)
         self.layout = self.maximiser.problem.layout
         values, self.cells = dict(params), []

@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime.arithmetic import vector
 from ..runtime.rules import Params
 from .layout import UNREACHED, Layout
-from .scores import whiteners
+from .scores import blank_patterns, whiteners
 from .shares import Share, finite, scatter
 from .terms import Slope, Term
 
@@ -60,50 +60,48 @@ def narrowest(term: Term, arguments: Sequence[np.ndarray], floors: Mapping[str, 
 def gram_of(share: Share, params: Params) -> Gram:
     term, where, weights = share.term, share.where(params), share.weights
     values = [np.log(share.values[0])] if term.family == "lognormal" else share.values
-    columns = [value - mean(where) for value, mean in zip(values, term.arguments)]
-    unseen: Any = 0.0
-    if len(values) > 1:
-        columns, unseen = _completed(
-            columns, np.isnan(vector(*values))[0], weights, _covariance(term, params)
-        )
-    columns += [slope.value(where) for slope in mean_slopes(term)]
-
-    weight = weights.sum(axis=1)
-    mean, products = (
-        np.empty((len(weight), len(columns))),
-        np.zeros((len(weight), len(columns), len(columns))),
-    )
-    varying = [i for i, column in enumerate(columns) if column.shape[1] > 1]
-    centred = np.empty((len(weight), len(varying), weights.shape[1]))
-    for i, column in enumerate(map(finite, columns)):
+    slopes = [slope.value(where) for slope in mean_slopes(term)]
+    d, (cells, rows) = len(values), weights.shape
+    # A slope that is the same in every row has no scatter, and is left out of the large array.
+    varying = [*range(d), *(i for i, slope in enumerate(slopes, d) if slope.shape[1] > 1)]
+    mean, centred = np.empty((cells, d + len(slopes))), np.empty((cells, len(varying), rows))
+    for i, value in enumerate(values):
+        np.subtract(value, term.arguments[i](where), out=centred[:, i])
+    for i, slope in enumerate(slopes, d):
         if i in varying:
-            mean[:, i] = finite(np.vecdot(weights, column) / weight)
-            np.subtract(column, mean[:, i, None], out=centred[:, varying.index(i)])
+            centred[:, varying.index(i)] = slope
         else:
-            mean[:, i] = column[:, 0]
-    places = np.array(varying, np.intp)
-    products[:, places[:, None], places] = (centred * weights[:, None]) @ centred.swapaxes(1, 2)
-    products[:, : len(values), : len(values)] += unseen
+            mean[:, i] = finite(slope[:, 0])
+    products = np.zeros((cells, mean.shape[1], mean.shape[1]))
+    if d > 1:
+        blank = np.isnan(np.concatenate(values))
+        products[:, :d, :d] = _complete(centred[:, :d], blank, weights, _covariance(term, params))
+
+    weight, sums = weights.sum(axis=1), centred @ weights[..., None]
+    if not np.isfinite(sums).all():
+        centred = finite(centred)
+        sums = centred @ weights[..., None]
+    centre, places = finite(sums / weight[:, None, None]), np.array(varying)
+    centred -= centre
+    mean[:, places] = centre[..., 0]
+    products[:, places[:, None], places] += (centred * weights[:, None]) @ centred.swapaxes(1, 2)
     return Gram(weight, mean, products)
 
 
-def _completed(
-    residuals: list[np.ndarray], blank: np.ndarray, weights: np.ndarray, covariance: np.ndarray
-) -> tuple[list[np.ndarray], Any]:
-    """The residuals with each blank member at its expectation, and the scatter that this leaves out."""
-    rows = np.flatnonzero(blank.any(axis=1))
+def _complete(residuals: np.ndarray, blank: np.ndarray, weights: np.ndarray, covariance: np.ndarray) -> Any:
+    """Put each blank member of (cells, members, rows) at its expectation. Gives the scatter that this leaves out."""
+    rows, unseen = np.flatnonzero(blank.any(axis=0)), 0.0
     if not len(rows):
-        return residuals, 0.0
-    stacked = finite(np.broadcast_to(vector(*residuals), (*weights.shape, len(residuals))).copy())
-    unseen = np.zeros((len(weights), *covariance.shape[1:]))
-    for some in np.array_split(rows, 1 + len(rows) * unseen.size // 2**21):
-        w = whiteners(covariance[:, None], blank[some])
-        explained = w @ covariance[:, None]
-        white = np.einsum("...ij,...j->...i", w, stacked[:, some])
-        stacked[:, some] = np.einsum("...ij,...i->...j", explained, white)
-        left = covariance[:, None] - explained.swapaxes(-1, -2) @ explained
-        unseen += (weights[:, some, None, None] * left).sum(axis=1)
-    return list(np.moveaxis(stacked, -1, 0)), unseen
+        return unseen
+    patterns, which = blank_patterns(blank[:, rows].T)
+    by_pattern = np.split(rows[np.argsort(which, kind="stable")], np.cumsum(np.bincount(which))[:-1])
+    w = whiteners(covariance[:, None], patterns)
+    regressions = covariance[:, None] @ w.swapaxes(-1, -2) @ w
+    left = covariance[:, None] - regressions @ covariance[:, None]
+    for i, own in enumerate(by_pattern):
+        residuals[..., own] = regressions[:, i] @ finite(residuals[..., own])
+        unseen = unseen + weights[:, own].sum(axis=1)[:, None, None] * left[:, i]
+    return unseen
 
 
 def _spread_cells(term: Term) -> np.ndarray | None:

@@ -147,7 +147,16 @@ class Starter:
             score = partial(scorer, self._shares(group, statistics, trial))
             everywhere = np.ones(self.layout.size)
             climbed.append(
-                (*stepper.climb(trial, score(self.layout.params(trial)), score, everywhere, 12), trial)
+                (
+                    *stepper.climb(
+                        trial,
+                        score(self.layout.params(trial)),
+                        score,
+                        everywhere,
+                        12 if self.guesser.latent else 40,
+                    ),
+                    trial,
+                )
             )
         fitted, _, plain = max(climbed, key=lambda item: item[1], default=(theta, 0.0, theta))
         return fitted, plain

@@ -161,7 +161,7 @@ class Compiler:
         if result.others is not None or places != tuple(map(Number, range(size))):
             shares += () if result.others is None else (result.others,)
             return (self._term("choice", shares),), tuple(map(self._value, places))
-        if size == 2 and shares[0] == algebra.call("rest", shares[1]):
+        if size == 2 and algebra.are_complements(*shares):
             return ((self._trial(shares[1]),),)
         return ((self._term("choice", shares),),)
 

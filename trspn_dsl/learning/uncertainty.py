@@ -34,6 +34,7 @@ class Uncertainty:
     unidentified: np.ndarray
 
 
+@quietly
 def at_range_end(task: Task, theta: np.ndarray, step: Step) -> np.ndarray:
     """The cells at a floor, or as good as at the end of their kind's range."""
     layout = task.problem.layout

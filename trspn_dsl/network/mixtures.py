@@ -12,10 +12,11 @@ from .ir import Axis, Case, Domain, Network, Owner, Parameter, Rule, Split
 MOST_COMPONENTS = 64
 
 
-def split_network(network: Network, splits: Iterable[Split]) -> Network:
+def split_network(network: Network, splits: Iterable[Split], apart: bool = False) -> Network:
     """The spec's own `network`, with a mixture in place of each leaf in `splits`.
 
     Each component gets its own copy of every bare `?` of the leaf. A named parameter stays one unknown.
+    A row of a rule is computed for all cells, so mixtures of one size share a row unless they are kept `apart`.
     """
     splits = tuple(splits)
     if not splits:
@@ -34,7 +35,10 @@ def split_network(network: Network, splits: Iterable[Split]) -> Network:
         if len({split.cell for split in chosen}) < len(chosen):
             raise Error(f"a leaf of {key} is split twice")
         parameters.update(_parameters(network, rule, number, chosen))
-        cases[key][number][:0] = [_mixture_case(network, rule, split) for split in chosen]
+        alike: dict[tuple, list[Split]] = {}
+        for split in chosen:
+            alike.setdefault((split.components, split.cell if apart else split.cell[:-1]), []).append(split)
+        cases[key][number][:0] = [_mixture_case(network, rule, group) for group in alike.values()]
 
     rules = dict(network.rules)
     for key, _ in by_case:
@@ -130,7 +134,9 @@ def _placeholder(parameter: Parameter) -> np.ndarray | float:
     return {"real": 0.0, "prob": 0.5}.get(parameter.kind, 1.0)
 
 
-def _mixture_case(network: Network, rule: Rule, split: Split) -> Case:
+def _mixture_case(network: Network, rule: Rule, splits: list[Split]) -> Case:
+    """`splits` differ in their last parent alone."""
+    split = splits[0]
     case, parents = rule.cases[split.case], network.finite_parents(rule)
     assert isinstance(case.result, Family)
     own = {parameter.name for parameter in own_unknowns(network, rule, case)}
@@ -154,6 +160,6 @@ def _mixture_case(network: Network, rule: Rule, split: Split) -> Case:
             Family(case.result.name, tuple(copied(a, k) for a in case.result.arguments)) for k in components
         ),
     )
-    positions = dict(zip(parents, split.cell))
-    patterns = tuple(frozenset({positions[p]}) if p in positions else None for p in rule.parents)
+    positions = dict(zip(parents, map(frozenset, zip(*(each.cell for each in splits)))))
+    patterns = tuple(positions.get(parent) for parent in rule.parents)
     return Case(patterns, case.guard, mixture, case.span)
