@@ -67,3 +67,11 @@ def test_each_family(leaf, values, components):
 def test_a_split_that_the_spec_lacks_is_refused(humps, split):
     with pytest.raises(trspn.Error):
         split_network(humps[0].network, [split])
+
+
+def test_a_spike_in_one_leaf_leaves_the_other_splits_standing():
+    rng = np.random.default_rng(0)
+    heaped = np.where(rng.random(600) < 0.2, 1.5, rng.normal(size=600))
+    data = record(a=rng.normal(6 * rng.integers(2, size=600)), b=heaped)
+    fit = trspn.loads("observed a, b : real\na, b ~ normal(?, ?)").fit(data, split_leaves=2)
+    assert [split.rule for split in fit.model.network.splits] == ["a"]

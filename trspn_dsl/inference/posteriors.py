@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..data.cohort import Records
 from ..data.dataset import Dataset
-from ..errors import Error
 from ..network.bound import Bound
 from ..network.ir import Domain, Network
 from ..runtime.rules import Params
@@ -58,8 +57,6 @@ def log_likelihood(bound: Bound, data: Records) -> pd.Series:
 def _posteriors(question: str, bound: Bound, data: Records, variables: Any) -> pd.DataFrame:
     network, whole = bound.network, data.whole()
     names = chosen_names(network, variables, network.named("hidden"))
-    if not names:
-        raise Error(f"{network.name} has no hidden variable; name the variables to {question}")
     return frame(
         network, getattr(engine_of(network), question)(whole, rule_params(bound), names), whole.index
     )

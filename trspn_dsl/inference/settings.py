@@ -37,6 +37,8 @@ def variable_named(network: Network, name: Any) -> Variable:
 
 def chosen_names(network: Network, variables: Any, default: Sequence[str]) -> tuple[str, ...]:
     """One name or several, checked. The name of an array stands for its members."""
+    if variables is None and not default:
+        raise Error(f"{network.name} has no variable to report by default; name the variables that you want")
     if variables is None:
         return tuple(default)
     names: list[str] = []

@@ -38,7 +38,7 @@ def default_restarts(network: Network, rows: int, given: np.ndarray) -> int:
     if not np.isnan(given[problem.read]).any():
         return 1
     if not network.named("hidden") and not problem.stepwise:
-        return 1 if problem.exact else 6
+        return 1 if problem.exact else 12
     sampled = min(race_rows(network, rows), rows)
     cost = _row_cost(network) * (1 + sampled * states / EVEN_CELLS)
     wanted = min(max(4 + 2 * states, 12), 20)

@@ -14,8 +14,7 @@ from ..errors import DataError, Error
 from ..files import StrPath
 from ..inference.engine import engine_of
 from ..network.bound import Bound
-from ..network.ir import Network
-from ..network.mixtures import split_network
+from ..network.ir import Network, Split
 from ..runtime.rules import RuleFault
 from ..runtime.workers import ONE_BLAS_THREAD
 from . import symmetry
@@ -24,10 +23,10 @@ from .clustering import Guesser
 from .effort import GUESS_ROWS, RACE_ROWS, default_restarts
 from .options import Options, checked_options
 from .passes import Task
-from .restarts import first_valid, is_spike, race
+from .restarts import first_valid, race, spikes
 from .result import Fit
 from .samples import sample_of
-from .splitting import choose_splits
+from .splitting import cells_of, choose_splits, widened
 from .starts import given_values, neutral
 from .survey import recorded_rows, survey
 from .thresholds import landmarks, searched
@@ -156,16 +155,32 @@ class _Fitting:
     def _split(self, task: Task, run: Run) -> tuple[Task, Run]:
         """Mixtures in place of the leaves where they lower BIC."""
         arguments = task.network, task.settings, run.point.theta, self.options
-        splits, values = next(task.data.thin(RACE_ROWS).map(choose_splits, *arguments))
-        wider = replace(task, network=split_network(task.network, splits))
-        if not splits or not (trial := first_valid(wider, [wider.problem.layout.pack(values)])):
-            return task, run
-        self._climb(wider, trial, self.options.max_iter)
-        added = wider.problem.free_parameters - task.problem.free_parameters
-        gain = trial.point.log_likelihood - run.point.log_likelihood
-        sound = is_spike(task.problem, run.point.step) or not is_spike(wider.problem, trial.point.step)
-        worth = 2 * gain > added * np.log(recorded_rows(task.network, task.data))
-        return (wider, trial) if sound and worth else (task, run)
+        chosen = next(task.data.thin(RACE_ROWS).map(choose_splits, *arguments))
+        while chosen:
+            network, theta = widened(task.network, task.problem.layout.params(run.point.theta), chosen)
+            wider = replace(task, network=network)
+            if not (trial := first_valid(wider, [theta])):
+                break
+            if spiked := self._climb_mixtures(task.network, wider, trial):
+                # A component that narrows onto a repeated value costs its own leaf the split, and no other.
+                chosen = [choice for choice in chosen if choice.split not in spiked]
+                continue
+            added = wider.problem.free_parameters - task.problem.free_parameters
+            gain = trial.point.log_likelihood - run.point.log_likelihood
+            worth = 2 * gain > added * np.log(recorded_rows(task.network, task.data))
+            return (wider, trial) if worth else (task, run)
+        return task, run
+
+    def _climb_mixtures(self, plain: Network, task: Task, run: Run) -> list[Split]:
+        """Climb to the end, or until some mixtures have a spike, and give those."""
+        cells = {split: cells_of(plain, task.problem.layout, split) for split in task.network.splits}
+        for iterations in range(1, self.options.max_iter + 1):
+            self._climb(task, run, iterations)
+            narrow = spikes(task.problem, run.point.step)
+            spiked = [split for split, own in cells.items() if narrow[own].any()]
+            if spiked or run.iterations < iterations:
+                return spiked
+        return []
 
 
 def _landmarks(part: Dataset, network: Network, names: Sequence[str]) -> dict[str, np.ndarray]:

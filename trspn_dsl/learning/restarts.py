@@ -162,14 +162,17 @@ def _ranked(problem: Problem, runs: Sequence[Run]) -> list[Run]:
 
 
 def is_spike(problem: Problem, step: Step) -> bool:
-    """Whether a narrow leaf owes its likelihood to a few values, where most of the data has a real spread."""
-    layout = problem.layout
+    return bool(spikes(problem, step).any())
+
+
+def spikes(problem: Problem, step: Step) -> np.ndarray:
+    """The spreads that owe their likelihood to a few values, where most of the data has a real spread."""
+    layout, found = problem.layout, np.zeros(problem.layout.size, bool)
     spreads = {name for name, _ in problem.spreads}
-    for name in layout.slices:
-        support, floored = layout.part(step.support, name), layout.part(step.floored, name)
+    for name, place in layout.slices.items():
+        support, floored = step.support[place], step.floored[place]
         if 0 < support[floored].sum() < support.sum() / 2:
-            return True
-        few = layout.part(layout.free, name) & (support > UNREACHED) & (support < 3)
-        if name in spreads and few.any() and support.sum() > 30:
-            return True
-    return False
+            found[place] = floored
+        if name in spreads and support.sum() > 30:
+            found[place] |= layout.free[place] & (support > UNREACHED) & (support < 3)
+    return found

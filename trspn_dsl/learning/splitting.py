@@ -13,6 +13,7 @@ from ..runtime.rules import Params
 from ..runtime.statistics import Rows
 from .climbing import Climber, Run
 from .clustering import k_means
+from .layout import Layout
 from .maximising import Maximiser, Settings
 from .options import Options
 from .passes import Point
@@ -47,8 +48,8 @@ class Choice:
 @quietly
 def choose_splits(
     sample: Dataset, network: Network, settings: Settings, theta: np.ndarray, options: Options
-) -> tuple[list[Split], dict[str, np.ndarray]]:
-    """The leaves that are better as mixtures while the posteriors stay as they are, and values to start from."""
+) -> list[Choice]:
+    """The leaves that are better as mixtures while the posteriors stay as they are."""
     params = problem_of(network).layout.params(theta)
     growing, rng = _leaves(network), np.random.default_rng(options.seed)
     best: dict[Split, Choice] = {}
@@ -71,14 +72,26 @@ def choose_splits(
         # Three humps may be no better fitted by two components than by one.
         growing = [leaf for leaf in growing if best[leaf].split.components >= components - 1]
 
-    chosen = [choice for choice in best.values() if choice.split.components > 1]
+    return [choice for choice in best.values() if choice.split.components > 1]
+
+
+def widened(network: Network, params: Params, chosen: Sequence[Choice]) -> tuple[Network, np.ndarray]:
+    """The network with the chosen mixtures, and the point to start from."""
     wider = split_network(network, [choice.split for choice in chosen])
     values = {name: params.get(name, p.value).copy() for name, p in wider.parameters.items()}
     for choice in chosen:
         place: tuple = (*choice.split.cell, slice(choice.split.components))
         for name in _added(network, choice.split):
             values[name][place] = choice.params[name][place]
-    return list(wider.splits), values
+    return wider, problem_of(wider).layout.pack(values)
+
+
+def cells_of(network: Network, layout: Layout, split: Split) -> np.ndarray:
+    """The cells of theta, in the `layout` of a split network, that one of its mixtures owns."""
+    mask = np.zeros(layout.size, bool)
+    for name in _added(network, split):
+        layout.part(mask, name)[split.cell] = True
+    return mask & layout.free
 
 
 def _leaves(network: Network) -> list[Split]:
@@ -112,17 +125,14 @@ class _Trial:
         self.splits, self.network = splits, split_network(network, splits, apart=True)
         self.maximiser = Maximiser(problem_of(self.network), settings)
         self.layout = self.maximiser.problem.layout
-        values, self.cells = dict(params), []
+        values, self.cells = dict(params), [cells_of(network, self.layout, split) for split in splits]
         for split in splits:
-            rule, mask = network.rules[split.rule], np.zeros(self.layout.size, bool)
+            rule = network.rules[split.rule]
             for parameter in own_unknowns(network, rule, rule.cases[split.case]):
                 values[component_name(parameter.name)] = np.broadcast_to(
                     np.expand_dims(params[parameter.name], len(split.cell)),
                     self.network.parameters[component_name(parameter.name)].value.shape,
                 )
-            for name in _added(network, split):
-                self.layout.part(mask, name)[split.cell] = True
-            self.cells.append(mask & self.layout.free)
         self.theta = neutral(self.maximiser.problem, self.layout.pack(values))
 
     def locate(self, rows: Mapping[str, Rows]) -> None:
