@@ -132,3 +132,11 @@ def test_a_rule_that_fails_on_the_data_says_why():
         trspn.loads(head + "d | age ~ bernoulli(life[floor(age) + t])").log_likelihood(table)
     with pytest.raises(trspn.Error, match=r"model.dbn:4.* 1\.25, outside \[0, 1\], where t = 5"):
         trspn.loads(head + "d ~ bernoulli(t / 4)").log_likelihood(table)
+
+
+def test_a_model_cannot_be_changed_through_its_parameters(specs):
+    model = trspn.load(specs / "tiger.dbn")
+    model.params["accuracy"] = 0.5
+    with pytest.raises(ValueError, match="read-only"):
+        model.params["accuracy"][...] = 0.5
+    assert model.params["accuracy"] == 0.85

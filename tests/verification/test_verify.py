@@ -132,3 +132,9 @@ def test_rounding_at_extreme_scales_is_no_failure(kind, family):
 def test_models_with_next_to_nothing_in_them(text):
     verification = trspn.loads(text).verify()
     assert verification.ok, str(verification.failed)
+
+
+def test_a_blank_that_makes_a_sampled_record_impossible_is_no_failure():
+    rule = "y | x {\n if missing(x) -> lognormal(0, 1)\n else -> normal(-9, 1)\n}"
+    verification = trspn.loads(f"observed x, y : real\nx ~ normal(0, 1)\n{rule}").verify()
+    assert verification.ok and verification["flows = generated E-step"].status == "passed"

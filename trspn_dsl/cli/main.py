@@ -1,5 +1,6 @@
 """The command line's entry point: which commands there are, and how a run ends."""
 
+import atexit
 import gc
 import os
 import sys
@@ -58,8 +59,9 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # A run makes many small objects and few cycles, so it need not look for cycles often.
+    # A run makes many small objects and few cycles, so it need not look for cycles often, nor on exit.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:

@@ -16,11 +16,20 @@ class Bound:
     network: Network
     estimates: Estimates = field(default_factory=Estimates)
 
-    @cached_property
+    @property
     def params(self) -> dict[str, np.ndarray]:
-        """Every parameter's array, with NaN in the cells that are still unknown."""
+        """Every parameter's array, read-only, with NaN in the cells that are still unknown."""
+        return dict(self._params)
+
+    @cached_property
+    def _params(self) -> dict[str, np.ndarray]:
         learned = self.estimates.values
-        return {name: learned.get(name, p.value) for name, p in self.network.parameters.items()}
+        views = {
+            name: np.asarray(learned.get(name, p.value)).view() for name, p in self.network.parameters.items()
+        }
+        for view in views.values():
+            view.flags.writeable = False
+        return views
 
     @cached_property
     def unknowns(self) -> tuple[str, ...]:

@@ -54,7 +54,7 @@ class MvNormal(Distribution):
         terms = (-0.5 * (r * r / v + np.log(v)) - HALF_LOG_TAU for r, v in zip(residuals, variances))
         return reduce(np.add, (np.where(np.isnan(x), 0.0, term) for x, term in zip(values, terms)))
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         mean, covariance = self.split()
         noise = rng.standard_normal((*shape, mean.shape[-1]))
         return mean + np.einsum("...ij,...j->...i", np.linalg.cholesky(covariance), noise)
@@ -86,7 +86,7 @@ class Mixture(Distribution):
         terms = (np.log(w) + c.log_density(*values) for w, c in zip(self.weights, self.components))
         return reduce(np.logaddexp, terms)
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         left, result = rng.random(shape), self.components[0].sample(rng, shape)
         for weight, component in zip(self.weights, self.components[1:]):
             left = left - weight
@@ -160,7 +160,7 @@ class Density:
         cases = [(moved(mask), case.map(moved)) for mask, case in self.cases]
         return Density(cases[0][0].shape, cases)
 
-    def sample(self, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator") -> np.ndarray:
         """One draw at each point. Several children are on a further, last axis."""
         if len(self.cases) == 1:
             return self.cases[0][1].sample(rng, self.shape)

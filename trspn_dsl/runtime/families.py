@@ -37,7 +37,7 @@ class Distribution:
     def log_density(self, *values: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         raise NotImplementedError
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +63,7 @@ class Normal(Distribution):
         mean, sd = self.arguments
         return -0.5 * np.square((values[0] - mean) / sd) - (np.log(sd) + HALF_LOG_TAU)
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         mean, sd = self.arguments
         return mean + sd * rng.standard_normal(shape)
 
@@ -83,7 +83,7 @@ class LogNormal(Normal):
         logarithm = np.log(values[0])
         return np.where(values[0] <= 0, -np.inf, super().log_density(logarithm) - logarithm)
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         return np.exp(super().sample(rng, shape))
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -106,7 +106,7 @@ class Gamma(Distribution):
         value = (shape - 1) * np.log(x) - rate * x + (shape * np.log(rate) - log_gamma(shape))
         return np.where(x <= 0, -np.inf, value)
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         # A draw that underflows must stay inside the support.
         return np.maximum(rng.standard_gamma(self.arguments[0], shape) / self.arguments[1], 5e-324)
 
@@ -129,7 +129,7 @@ class Poisson(Distribution):
         rate = self.arguments[0]
         return times_log(values[0], rate) - rate - log_factorial(values[0])
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         return _poisson_draws(rng, self.arguments[0], shape)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -151,7 +151,7 @@ class NegBinomial(Distribution):
         ways = log_rising(size, x) - log_factorial(x)
         return ways + times_log(x, mean / (mean + size)) - size * np.log1p(mean / size)
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         mean, size = self.arguments
         return _poisson_draws(rng, rng.standard_gamma(size, shape) * mean / size, shape)
 
@@ -177,7 +177,7 @@ class Binomial(Distribution):
         ways = log_factorial(n) - log_factorial(x) - log_factorial(failures)
         return np.where(x > n, -np.inf, ways + times_log(x, p) + times_log(failures, 1 - p))
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         n, p = self.arguments
         return rng.binomial(n.astype(np.int64), p, shape).astype(float)
 
@@ -201,7 +201,7 @@ class Exactly(Distribution):
     def log_density(self, *values: np.ndarray) -> np.ndarray:
         return np.where(values[0] == self.arguments[0], 0.0, -np.inf)
 
-    def sample(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         return np.zeros(shape) + self.arguments[0]
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -218,7 +218,7 @@ def binomial(size: int, n: Any, p: Any, start: int = 0) -> np.ndarray:
     return np.where(family.valid(), np.exp(family.log_density(np.abs(counts))) * (counts >= 0), np.nan)
 
 
-def _poisson_draws(rng: np.random.Generator, rate: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _poisson_draws(rng: "np.random.Generator", rate: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     # numpy refuses rates near 2^63, where a draw and its rate agree to nine digits.
     return np.where(rate < 1e18, rng.poisson(np.minimum(rate, 1e18), shape), rate)
 

@@ -8,12 +8,12 @@ from types import ModuleType
 from ..codegen.assemble import execute
 from ..codegen.pomdp import pomdp_source
 from ..codegen.rspn import rspn_source
-from ..errors import Error, LimitError, PlanningError
+from ..errors import DataError, Error, LimitError, PlanningError
 from ..network.bound import Bound
 from ..pomdp.refusals import plannable
 from ..rspn import proofs
 from ..rspn.evidence import Record
-from ..rspn.graph import Graph
+from ..rspn.graph import Flows, Graph
 from ..rspn.layers import Rspn, build_rspn
 from ..rspn.schedule import lower
 from ..rspn.sizes import figure, unrolled_size
@@ -167,8 +167,10 @@ class _Run:
 
         def gaps() -> Iterator[Gap]:
             for record, graph in pairs:
-                joint, flows = joints[id(record)], graph.flows(record)
+                joint, flows = joints[id(record)], _flows(graph, record)
                 yield gap(flows.log_likelihood, joint.log_likelihood, "the log-likelihood")
+                if not flows.slices:
+                    continue
                 found = flow_weights(self.trial.tables, flows.slices)
                 for (key, t), weights in joint.weights().items():
                     yield gap(found[key, t], weights, f"the flows of {key}")
@@ -182,7 +184,7 @@ class _Run:
 
     def code_against_flows(self) -> Comparison:
         pairs, tables = self._unrolled(lambda: self.trial.open), self.trial.tables
-        records, flows = [record for record, _ in pairs], [graph.flows(record) for record, graph in pairs]
+        records, flows = [record for record, _ in pairs], [_flows(graph, record) for record, graph in pairs]
         scores, statistics = self.code.expect(dataset_of(self.network, records), self.trial.guesses)
         weighted = [(record, flow_weights(tables, flow.slices)) for record, flow in zip(records, flows)]
         score = gap(scores, [flow.log_likelihood for flow in flows], "the log-likelihood")
@@ -195,6 +197,14 @@ class _Run:
         trial, network = self.trial, without_behaviour(self.network)
         module = self._module("pomdp")
         return trial.planned, belief_gaps(module, network, trial.tables.params, trial.guesses, trial.planned)
+
+
+def _flows(graph: Graph, record: Record) -> Flows:
+    """Blanking a real parent changes its children's rule, and may so make a sampled record impossible."""
+    try:
+        return graph.flows(record)
+    except DataError:
+        return Flows(-math.inf, {}, [])
 
 
 def _too_large(whole: str, size: int, parts: str, most: int) -> str:
