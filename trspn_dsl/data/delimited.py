@@ -31,9 +31,8 @@ def read_delimited(path: Path, wanted: Collection[str]) -> Table:
     warn_of_rows_in_title(cells, title, Lines((f"{path}:",), first=1))
     delimiter = _delimiter(top[title : title + 30])
     text = text[sum(len(line) + 1 for line in top[:title]) :]
-    names, columns, lines = _read_regular(path, text, delimiter, title) or _read_irregular(
-        path, text, delimiter, title
-    )
+    read = _read_regular(path, text, delimiter, title) or _read_irregular(path, text, delimiter, title)
+    names, columns, lines = read
     return Table(
         str(path), "text", names, lambda i: text_column(columns[i]), len(columns[0]), lines, delimiter
     )
@@ -75,11 +74,9 @@ def _read_regular(
     if len(table) == np.count_nonzero(breaks[:-1]) + 1:
         return names, table.columns, Lines((f"{path}:",), first=title + 2)
     filled = np.flatnonzero(np.diff(np.flatnonzero(breaks), prepend=-1, append=body.size) > 1)
-    return (
-        (names, table.columns, Lines((f"{path}:",), filled + title + 2))
-        if len(filled) == len(table)
-        else None
-    )
+    if len(table) == len(filled):
+        return names, table.columns, Lines((f"{path}:",), filled + title + 2)
+    return None
 
 
 def _read_irregular(
