@@ -26,24 +26,29 @@ from trspn_dsl.runtime.history import summary_before
 ROOT = Path(__file__).parent.parent
 TABLE = ROOT.parent / "shared" / "data" / "icu" / "mimic4_demo_hourly.csv"
 FOLDS = 5
+GENERATORS = 20
 SIGNS = ("hr", "map_min", "rr")
+ONE_START = ", one start"
 TITLES = {"auroc": "AUROC", "f1": "Macro F1", "f1_weighted": "Weighted F1", "brier": "Brier"}
 
 
 def synthetic() -> None:
-    """Learn iohmm.dbn from samples of five random generating models."""
+    """Learn iohmm.dbn from samples of random generating models."""
     blank = trspn.load(ROOT / "specs" / "iohmm.dbn")
-    rows = {}
-    for seed in range(5):
+    shortfalls = []
+    for seed in range(GENERATORS):
         rng = np.random.default_rng(seed)
         shapes = {name: parameter.value.shape for name, parameter in blank.network.parameters.items()}
         tables = {name: rng.dirichlet(np.ones(shape[-1]), shape[:-1]) for name, shape in shapes.items()}
         truth = trspn.load(ROOT / "specs" / "iohmm.dbn", params=tables)
         train, test = (truth.sample(2000, 50, 2 * seed + part, do={"u": "uniform"}) for part in range(2))
         true, learned = (model.log_likelihood(test).sum() for model in (truth, blank.fit(train).model))
-        rows[seed] = [f"{true:.1f}", f"{learned:.1f}", f"{(true - learned) / -true:.4%}"]
-    table = pd.DataFrame.from_dict(rows, "index", columns=["Generating model", "Learned model", "Shortfall"])
-    show("Synthetic IOHMM: test log-likelihood", table.rename_axis("Seed"))
+        shortfalls.append((true - learned) / -true)
+    table = pd.Series(shortfalls).agg(["median", "max"]).map("{:.4%}".format).set_axis(["Median", "Worst"])
+    show(
+        "Synthetic IOHMM",
+        table.to_frame("Shortfall in test log-likelihood").rename_axis(f"of {GENERATORS} models"),
+    )
 
 
 def action(path: Path) -> None:
@@ -62,7 +67,7 @@ def action(path: Path) -> None:
 
 def response(path: Path) -> None:
     """Next hour's vital signs, from the earlier signs and treatments."""
-    specs = ["icu_trend.dbn", "icu_response.dbn"]
+    specs = ["icu_trend.dbn", f"icu_trend.dbn{ONE_START}", "icu_response.dbn"]
     scores, seconds = contest(path, specs, SIGNS, Reads(before=(*SIGNS, "vaso", "fluid")))
     errors = pd.DataFrame({name: scores.loc[name, "rmse"] for name in SIGNS})
     table = errors.assign(Mean=errors.mean(axis=1)).map("{:.3f}".format)
@@ -97,9 +102,11 @@ def contest(
     """The scores of each spec, the LSTM and the baselines, and the seconds that five fits took."""
     tables, seconds = [], {}
     for spec in specs:
-        model = trspn.load(ROOT / "specs" / spec)
+        model = trspn.load(ROOT / "specs" / spec.removesuffix(ONE_START))
         data = model.encode(path, id="stay_id", time="hour", keep=["subject_id"])
-        result = evaluate(model, data, targets, FOLDS, "subject_id")
+        result = evaluate(
+            model, data, targets, FOLDS, "subject_id", restarts=1 if ONE_START in spec else None
+        )
         own = result.scores.query("predictor == 'model'")
         tables.append(own.rename(index={"model": spec}, level="predictor"))
         seconds[spec] = result.folds["seconds"].sum()

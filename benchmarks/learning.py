@@ -16,10 +16,10 @@ ROOT = Path(__file__).parent.parent
 DATA = ROOT.parent / "shared" / "data"
 PHYSIONET = """
 hidden z : 1..16
-observed hr, map, rr, sbp, gcs : real
+observed hr, map, rr, sbp : real
 initial z ~ ?
 z | prev(z) ~ ?
-hr, map, rr, sbp, gcs | z ~ normal(?, ?)
+hr, map, rr, sbp | z ~ normal(?, ?)
 """
 
 

@@ -133,10 +133,10 @@ class _Chunks:
         starts, lanes = true * self.chunks, range(self.shape[1])
         latest: list[tuple[bytes | None, bytes]] = [(None, b"")] * len(lanes)
         known: dict[tuple[int, bytes], bytes] = {}
-        passes = 0
+        passes, finite = 0, all(kind.kind == "i" for kind in self.kinds.values())
         while stale := [lane for lane in lanes if latest[lane][0] != starts[lane]]:
             passes += 1
-            if passes >= 4 and passes.bit_count() == 1:
+            if finite and passes >= 4 and passes.bit_count() == 1:
                 # A state that lasts, such as death, would move on by one chunk a pass: guess that it does last.
                 for lane in {lane % self.subjects: lane for lane in reversed(stale)}.values():
                     starts[lane :: self.subjects] = [starts[lane]] * len(lanes[lane :: self.subjects])
