@@ -147,6 +147,14 @@ def test_a_long_record_has_no_seams(subjects):
         assert record.odd.equals(record.t % 2 == 1)
 
 
+def test_a_long_record_never_goes_back_to_a_stage_that_it_has_left():
+    text = "observed z : 0..9\ninitial z = 0\nz | prev(z) ~ {succ(prev(z)): 0.0005, prev(z): rest}"
+    steps = trspn.loads(text).sample(40, 8000, seed=0)["z"].to_numpy().reshape(40, -1)
+    assert set(np.diff(steps).ravel()) == {0, 1}
+    # The last stage is a binomial with mean 4 and sd 2, which the cap at 9 hardly touches.
+    assert steps[:, -1].mean() == pytest.approx(4, abs=1)
+
+
 def test_a_long_autoregression_has_independent_normal_innovations():
     x = trspn.loads(AUTOREGRESSION).sample(1, 40_000, seed=0).x.to_numpy()
     innovations = (x[1:] - 1 - 0.5 * x[:-1]) / 2
