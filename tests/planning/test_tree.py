@@ -64,7 +64,7 @@ def test_each_history_has_one_path_with_its_probability_and_its_recommendation(t
 def test_a_description_fits_each_of_its_observations_once_and_no_other(kinds):
     labels = {"a": "xy", "b": "xyz", "c": "wxyz"}
     rows, kinds = np.array(list(np.ndindex(2, 3, 4))), np.array(kinds)
-    ways = describe(rows[kinds == 0], rows[kinds == 1], labels)
+    ways, _ = describe(rows[kinds == 0], rows[kinds == 1], labels)
     for kind, row in zip(kinds, itertools.product(*labels.values())):
         assert kind == 2 or fits(ways, dict(zip(labels, row))) == (kind == 0)
 

@@ -39,7 +39,7 @@ def solve(
     time_limit: TimeLimit = None,
     memory_limit: Annotated[
         str | None,
-        Option("--memory-limit", metavar="SIZE", help="What the search may store (default: 400MB)."),
+        Option("--memory-limit", metavar="SIZE", help="What the search may store (default: 300MB)."),
     ] = None,
     input: Input = None,
     weight: Weight = None,

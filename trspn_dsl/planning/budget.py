@@ -13,7 +13,7 @@ from ..errors import Error
 from ..runtime.workers import ONE_BLAS_THREAD
 
 TIME_LIMIT = 60.0
-MEMORY_LIMIT = 4e8
+MEMORY_LIMIT = 3e8
 
 Reason = Literal["gap", "time", "memory", "interrupt", "precision"]
 

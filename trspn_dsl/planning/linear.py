@@ -33,7 +33,8 @@ def policy_value(
         with np.errstate(all="ignore"):
             change, failed = bicgstab(system, error, rtol=1e-7, atol=enough, maxiter=60)
             if failed or not np.linalg.norm(error - apply(change)) <= 1e-3 * np.linalg.norm(error) + enough:
-                change, _ = gmres(system, error, rtol=1e-7, atol=enough, restart=40, maxiter=3)
+                kept = int(np.clip((1 << 23) // len(guess), 4, 40))
+                change, _ = gmres(system, error, rtol=1e-7, atol=enough, restart=kept, maxiter=120 // kept)
     except _OutOfTime:
         return guess
     return guess + change if np.isfinite(change).all() else guess

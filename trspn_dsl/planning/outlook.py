@@ -24,6 +24,7 @@ class Outlook:
         self.graph = graph
         self._space = Space(graph.process, graph.first, Budget(np.inf, np.inf), split=False)
         self._vectors: dict[Place, np.ndarray] = {}
+        self._latest = -1, np.empty(0)
         self._lock = Lock()
         self.tie = TIE * float(np.abs(graph.first.informed[0]).max())
 
@@ -40,7 +41,25 @@ class Outlook:
     def hopes(self, t: int, visible: int, beliefs: np.ndarray) -> np.ndarray:
         """Beliefs x action sets: no plan that starts with the action set earns more."""
         with self._lock:
+            if self.graph.process.fully_observed:
+                return beliefs * self._state_values(t)[1, :, visible]
             return self._place(t, visible).hopes(beliefs)
+
+    def _state_values(self, t: int) -> np.ndarray:
+        """In a fully observed model, both bounds x action sets x states.
+
+        One step of all states at once costs less than listing the states that may follow one of them.
+        """
+        process, first = self.graph.process, self.graph.first
+        t = 0 if process.horizon is None else t
+        if self._latest[0] != t:
+            after = self._space.after(t)
+            later = np.array(
+                [process.expected(t, v) for v in (first.standing[after, 0], first.informed[after])]
+            )
+            values = process.all_rewards(t) + process.discount * later[:, process.transition_of]
+            self._latest = t, np.where(process.all_allowed(t), values, -np.inf)
+        return self._latest[1]
 
     def action_values(self, t: int, visible: int, beliefs: np.ndarray, every: bool = True) -> np.ndarray:
         """Beliefs x action sets: what each earns at least, and -inf where it is not allowed.
@@ -48,6 +67,8 @@ class Outlook:
         Without `every`, those that the bounds already rule out as the best get -inf too.
         """
         with self._lock, ONE_BLAS_THREAD:
+            if self.graph.process.fully_observed:
+                return beliefs * self._state_values(t)[0, :, visible]
             place = self._place(t, visible)
             values = place.hopes(beliefs)
             vectors = self._vectors_of(place)
@@ -55,7 +76,10 @@ class Outlook:
                 hopes = values[block]
                 assured = np.minimum((beliefs[block] @ vectors.T).max(axis=1), hopes.max(axis=1))
                 wanted = hopes > -np.inf if every else hopes >= assured[:, None] - 1e3 * self.tie
-                values[block] = look_ahead(place, beliefs[block], wanted, self._vectors_of).values
+                for part in blocks(len(wanted), place.cells(wanted) / place.size, 1 << 19):
+                    hopes[part] = look_ahead(
+                        place, beliefs[block][part], wanted[part], self._vectors_of
+                    ).values
             return values
 
     def best(self, values: np.ndarray) -> np.ndarray:

@@ -52,7 +52,8 @@ class Recommendation:
             (slot, visible) not in plan.graph.vectors for visible, _ in self._parts
         ):
             time_limit = UNCHARTED
-        if time_limit is not None and self.upper - values.max() > plan.target:
+        unsettled = self.upper - values.max() > plan.target and not plan.process.fully_observed
+        if time_limit is not None and unsettled:
             found = search_again(plan.graph, self.t, state, plan.target, open_budget(time_limit, None))
             self._outlooks.append((Outlook(found.graph), 0))
             self.upper = min(self.upper, found.upper)

@@ -23,6 +23,8 @@ from .upper import Upper
 GROWTH = 0.2
 # Each kind of work keeps about this share of the effort, however little it has lately gained.
 SHARE = 0.15
+# Slack below this share of the gap is left alone.
+FINEST = 1e-12
 GAP = 1e-3
 CYC = 1.5e-7
 
@@ -103,6 +105,7 @@ class Search:
             sharpen_planes(self.space, 1e-3 * self.scale)
             works += [self._close_cycles] * (process.discount < 1)
         spent, rates, coming = np.zeros((3, len(works)))
+        mark = self.width, self.budget.effort  # when the gap last moved
         while self.width > self.target.at(*self.bounds):
             shares = SHARE + rates / max(rates.sum(), 1e-300)
             shares[2:] -= 0.8 * SHARE
@@ -116,7 +119,9 @@ class Search:
             rates[k] = 0.5 * rates[k] + (width - self.width) / width / effort
             self._report(report)
             self.budget.check()
-            if self.threshold < 1e-12 * self.width:
+            if self.width < (1 - 1e-6) * mark[0]:
+                mark = self.width, self.budget.effort
+            elif self.threshold <= FINEST * self.width and self.budget.effort > 2 * mark[1] + 0.1:
                 raise Stop("precision")
         with suppress(Stop):
             self._widen()
@@ -147,6 +152,7 @@ class Search:
         if effort < 1.5 * overhead:
             self.batch = min(2 * self.batch, 4096)
         self.threshold *= np.clip((work.added / (2 * wanted)) ** 0.5, 0.1, 1.5)
+        self.threshold = max(self.threshold, FINEST * self.width)
 
     def _close_cycles(self, allowance: float) -> None:
         if self.space.patient:

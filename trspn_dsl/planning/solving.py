@@ -32,7 +32,7 @@ def solve(
 
     `gap` is absolute: by default 0.001, or a thousandth of the value if that is less. `time_limit` is in
     seconds, by default 60. `memory_limit` is what the search may store, in bytes or like "500MB", by default
-    400 MB. `progress` shows the bounds as they move (by default, in a terminal), or is a function to call with
+    300 MB. `progress` shows the bounds as they move (by default, in a terminal), or is a function to call with
     the lower bound, the upper bound and the seconds so far.
     """
     budget = open_budget(time_limit, memory_limit)

@@ -17,8 +17,10 @@ from .wording import Observations, action_text, conditions, describe
 if TYPE_CHECKING:
     from .plan import Plan
 
-# In each slice the likeliest beliefs are followed, up to this many. A tree with more nodes is made shallower.
-BELIEFS = 2000
+# In each slice the likeliest beliefs are followed, until they have about this many outcomes, those stand for this
+# many joint observations, or looking one step beyond them would meet this many more outcomes.
+OUTCOMES, OBSERVATIONS, LOOKAHEAD = 20_000, 1_000_000, 10_000_000
+# A tree with more nodes is made shallower.
 NODES = 5000
 DEPTH = 200
 
@@ -27,17 +29,20 @@ DEPTH = 200
 class Edge:
     """`probability` is that of seeing one of `observations`, given that the parent node was reached.
 
-    `ways` has the same in words: for each alternative, the conditions that hold together.
+    `ways` has the same in words: for each alternative, the conditions that hold together. Where no short
+    description exists, `unlisted` more combinations lead along the edge too.
     """
 
     observations: Observations
     ways: tuple[tuple[str, ...], ...]
+    unlisted: int
     probability: float
     child: Node
 
     @property
     def label(self) -> str:
-        return "; or ".join(map(", ".join, self.ways)) or "any observation"
+        more = f"; or {self.unlisted:,} other combinations" * (self.unlisted > 0)
+        return "; or ".join(map(", ".join, self.ways)) + more or "any observation"
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +87,7 @@ class Node:
             yield from edge.child._lines(indent + deeper)
 
     def _heading(self) -> str:
-        return self.label if self.action is None else f"t={self.t}: {self.label}" + " ..." * self.cut
+        return f"t={self.t}: " * (self.action is not None) + self.label + " ..." * self.cut
 
     def __repr__(self) -> str:
         return "\n".join([self._heading(), *self._lines("")])
@@ -129,13 +134,13 @@ class _Grower:
         levels = [[start]]
         for _ in range(depth):
             levels.append(self._next_level(levels[-1]))
-            if len(levels[-1]) > BELIEFS and self._merge(levels) > NODES:
+            if not levels[-1] or (len(levels[-1]) > NODES / 2 and self._merge(levels) > NODES):
                 break
         while self._merge(levels) > NODES and len(levels) > 2:
             levels.pop()
             for point in levels[-1]:
                 point.outcomes, point.cut = [], True
-        root = Node(0, None, 1.0, self.plan.lower, {})
+        root = Node(0, None, 1.0, self.plan.lower, {}, start.cut)
         pending = [(root, {start: 1.0})]
         while pending:
             pending += self._branch(*pending.pop())
@@ -157,16 +162,22 @@ class _Grower:
         return min(t, 0) if self.process.horizon is None else t
 
     def _next_level(self, level: list[_Point]) -> list[_Point]:
-        level = sorted(level, key=lambda point: -point.probability)
-        followed = max(20, min(BELIEFS, (1 << 20) // max(len(point.belief) for point in level)))
-        for point in level[followed:]:
-            point.cut = True
         found: dict[tuple[int, bytes], _Point] = {}
-        for point in level[:followed]:
-            branches = self.process.successors(
-                self._time(point.t), point.visible, point.action, point.belief[None]
-            )
-            for number, (visible, joint) in enumerate(branches):
+        room, listed = 1.0, set()
+        for point in sorted(level, key=lambda point: -point.probability):
+            step = self._time(point.t), point.visible, point.action
+            if room > 0:
+                kernels = self.process.kernels(*step)
+                classes = sum(len(kernel.likelihood) for kernel in kernels)
+                if step not in listed:
+                    listed.add(step)
+                    room -= sum(kernel.classes.outcome_count for kernel in kernels) / OBSERVATIONS
+                room -= classes * (1 + len(point.belief) / 400) / OUTCOMES
+                room -= 0 if self.process.fully_observed else classes**2 / LOOKAHEAD
+            if room <= 0:
+                point.cut = True
+                continue
+            for number, (visible, joint) in enumerate(self.process.successors(*step, point.belief[None])):
                 mass = joint[0].sum(axis=1)
                 for kind in np.flatnonzero(mass > 0).tolist():
                     belief = joint[0, kind] / mass[kind]
@@ -203,13 +214,13 @@ class _Grower:
             share = sum(merged.values())
             merged = {point: weight / share for point, weight in merged.items()}
             child = self._node(merged, node.probability * share)
-            observations = descriptions.get(shape, ({},))
+            observations, unlisted = descriptions.get(shape, (({},), 0))
             ways = tuple(conditions(way, self.process.layout) for way in observations)
-            node.edges.append(Edge(observations, ways, min(share, 1.0), child))
+            node.edges.append(Edge(observations, ways, unlisted, min(share, 1.0), child))
             grown.append((child, merged))
         return grown
 
-    def _descriptions(self, points: list[_Point]) -> dict[int, Observations]:
+    def _descriptions(self, points: list[_Point]) -> dict[int, tuple[Observations, int]]:
         # Points of one shape have the same observations, each leading to the same shape, so one speaks for all.
         point = points[0]
         parts = [self._seen(point, outcome) for outcome in point.outcomes]

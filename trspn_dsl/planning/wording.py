@@ -1,6 +1,7 @@
 """Action sets and sets of observations, briefly and in the model's own labels."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ Observations = tuple[dict[str, tuple[str, ...]], ...]
 
 # How many boxes are grown, to pick the one that covers the most.
 SEEDS = 6
+WAYS = 12
 
 
 def action_text(action: Mapping[str, Any]) -> str:
@@ -45,55 +47,56 @@ def _ranges(name: str, intervals: Sequence[str], layout: Layout) -> str:
     return texts[0] if len(texts) == 1 else f"({' or '.join(texts)})"
 
 
-def describe(rows: np.ndarray, others: np.ndarray, labels: Mapping[str, Sequence[str]]) -> Observations:
+def describe(
+    rows: np.ndarray, others: np.ndarray, labels: Mapping[str, Sequence[str]]
+) -> tuple[Observations, int]:
     """A short description that fits all of `rows` and none of `others`: observations x variables, in positions.
 
-    No row fits two alternatives. Observations that are in neither cannot happen here, and may fit or not.
+    No row fits two alternatives. Observations that are in neither cannot happen here, and may fit or not. Past
+    WAYS alternatives, the combinations that are left are only counted.
     """
-    columns = list(range(len(labels)))
-    for column in reversed(range(len(labels))):
-        rest = [other for other in columns if other != column]
-        if _distinct(rows[:, rest]).isdisjoint(_distinct(others[:, rest])):
-            columns = rest
-    names = [list(labels)[column] for column in columns]
-    rows, others = np.unique(rows[:, columns], axis=0), others[:, columns]
-    boxes = []
-    sizes = [len(labels[name]) for name in names]
-    while len(rows):
-        tried = (_widest(seed, rows, others, sizes) for seed in rows[:: 1 + len(rows) // SEEDS])
-        box = max(tried, key=lambda box: _inside(rows, box).all(axis=1).sum())
-        covered = _inside(rows, box).all(axis=1)
+    sizes = np.array(list(map(len, labels.values())))
+    strides = np.cumprod([1, *sizes[:0:-1]])[::-1]
+    for column in reversed(range(len(sizes))):
+        without = strides * (np.arange(len(sizes)) != column)
+        if not np.isin(rows @ without, others @ without).any():
+            strides = without
+    names, sizes = [name for name, stride in zip(labels, strides) if stride], sizes[strides > 0]
+    rows, others = (
+        part[np.unique(part @ strides, return_index=True)[1]][:, strides > 0] for part in (rows, others)
+    )
+    boxes: list[list[np.ndarray]] = []
+    while len(rows) and len(boxes) < WAYS:
+        seeds = rows[:: 1 + len(rows) // SEEDS] if len(rows) < 1000 else rows[:1]
+        box, covered = max((_widest(seed, rows, others, sizes) for seed in seeds), key=lambda b: b[1].sum())
         rows, others = rows[~covered], np.concatenate([others, rows[covered]])
-        boxes.append(
-            {
-                name: tuple(labels[name][i] for i in np.flatnonzero(allowed).tolist())
-                for name, allowed in zip(names, box)
-                if not allowed.all()
-            }
-        )
-    return tuple(boxes)
+        boxes.append(box)
+    ways = (
+        {
+            name: tuple(compress(labels[name], allowed))
+            for name, allowed in zip(names, box)
+            if not allowed.all()
+        }
+        for box in boxes
+    )
+    return tuple(ways), len(rows)
 
 
-def _distinct(rows: np.ndarray) -> set[tuple[int, ...]]:
-    return set(map(tuple, rows.tolist()))
+def _widest(
+    seed: np.ndarray, rows: np.ndarray, others: np.ndarray, sizes: np.ndarray
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Grow a box of labels round `seed`, one variable at a time, as far as it stays clear of `others`.
 
-
-def _inside(rows: np.ndarray, box: list[np.ndarray]) -> np.ndarray:
-    inside = np.ones(rows.shape, bool)
-    for column, allowed in enumerate(box):
-        inside[:, column] = allowed[rows[:, column]]
-    return inside
-
-
-def _widest(seed: np.ndarray, rows: np.ndarray, others: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
-    """Grow a box of labels round `seed`, one variable at a time, as far as it stays clear of `others`."""
+    Returns the box, and marks the rows inside it.
+    """
     box = [np.arange(size) == position for size, position in zip(sizes, seed)]
+    both, ours = np.concatenate([rows, others]), np.arange(len(rows) + len(others)) < len(rows)
+    misses = (both != seed).sum(axis=1)
     for column in reversed(range(len(box))):
-        box[column][:] = True
-        barred = others[_inside(others, box).all(axis=1), column]
-        if len(barred):
-            wanted = rows[_inside(rows, box).all(axis=1), column]
-            box[column][:] = False
-            box[column][wanted] = True
-            box[column][barred] = False
-    return box
+        cells = both[:, column]
+        misses -= cells != seed[column]
+        barred = cells[(misses == 0) & ~ours]
+        box[column][cells[(misses == 0) & ours] if len(barred) else slice(None)] = True
+        box[column][barred] = False
+        misses += ~box[column][cells]
+    return box, misses[: len(rows)] == 0
