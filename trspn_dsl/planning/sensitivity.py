@@ -213,9 +213,9 @@ def _first_actions(plan: Plan, openings: Mapping[str, dict], point: _Point) -> s
     special = []
     for action in actions[1:]:
         own = np.array([chosen == action for chosen in point.chosen])
-        ways = (
-            ", ".join(conditions(way, plan.process.layout)) for way in describe(rows[own], rows[~own], labels)
-        )
+        listed, unlisted = describe(rows[own], rows[~own], labels)
+        ways = [", ".join(conditions(way, plan.process.layout)) for way in listed]
+        ways += [f"{unlisted:,} other combinations"] * (unlisted > 0)
         special.append(f"{_words(plan, action)} if {' or '.join(ways)}")
     return f"{'; '.join(special)}; else {_words(plan, actions[0])}"
 

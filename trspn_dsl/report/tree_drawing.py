@@ -50,7 +50,8 @@ def repeated(node: Node) -> tuple[str, Node]:
 
 def ways(edge: Edge) -> list[str]:
     """Each of the alternatives that lead along an edge, in words."""
-    return [" and ".join(way) or "anything is seen" for way in edge.ways]
+    more = [f"{edge.unlisted:,} other combinations"] * (edge.unlisted > 0)
+    return [" and ".join(way) or "anything is seen" for way in edge.ways] + more
 
 
 def tree_graph(plan: Plan, depth: int | None = None) -> Drawing:
