@@ -23,14 +23,19 @@ class Rates:
 
     def least_seconds(self, w: Workload, task: str) -> float:
         """For the arithmetic alone: the transitions one chain at a time, the leaves, and one product of the two."""
-        states = int(np.prod(w.shape))
-        terms = sum(states * np.count_nonzero(moves[0]) / len(moves[0]) for moves in w.transitions)
+        return sum(
+            self._seconds(w, task, [w.transitions[chain][0] for chain in group]) for group in w.groups()
+        )
+
+    def _seconds(self, w: Workload, task: str, chains: list[np.ndarray]) -> float:
+        states = int(np.prod([len(moves) for moves in chains]))
+        terms = sum(states * np.count_nonzero(moves) / len(moves) for moves in chains)
         features = 0 if w.values is None else states * (2 * w.values.shape[1] + 1)
         if task == "decoding":
             return w.rows * (features / self.products + (2 * terms + 2 * states) / self.cells)
         passes = {"likelihood": 1, "smoothing": 2, "EM pass": 3}[task]
         products = passes * terms + features * (2 if task == "EM pass" else 1)
-        cells = states * (len(w.shape) + 1) * (1 if task == "likelihood" else 2)
+        cells = states * (len(chains) + 1) * (1 if task == "likelihood" else 2)
         return w.rows * (products / self.products + bool(features) * states / self.exps + cells / self.cells)
 
 

@@ -96,7 +96,7 @@ def agrees(task: str, ours: Any, theirs: Any) -> bool:
         return bool(abs(ours - theirs) <= 5e-3 * abs(ours))
     if task == "decoding":
         return bool(np.mean(ours == theirs) >= 0.98)
-    return bool(np.nanmax(np.abs(ours - theirs)) <= 5e-3)
+    return bool(np.abs(ours - theirs).max() <= 5e-3)
 
 
 def _cell(timing: Timing | str | None, agreed: bool = True) -> str:
@@ -106,10 +106,13 @@ def _cell(timing: Timing | str | None, agreed: bool = True) -> str:
     return shown if agreed else f"{shown} differs"
 
 
-def _ratios(own: Timing, others: dict[str, Timing | str | None]) -> dict[str, float]:
-    """The tuned code counts among the libraries only where none of them can express the task."""
+def _ratios(own: Timing, others: dict[str, Timing | str | None], cap: float) -> dict[str, float]:
+    """A peer that ran out of time counts as having taken the cap. The tuned code counts among the libraries only
+    where none of them can express the task."""
     ratios = {
-        name: other.seconds / own.seconds for name, other in others.items() if isinstance(other, Timing)
+        name: (other.seconds if isinstance(other, Timing) else cap) / own.seconds
+        for name, other in others.items()
+        if other not in (None, "failed")
     }
     everyone = min(ratios.values(), default=0.0)
     return {
@@ -126,7 +129,7 @@ def main(arguments: list[str] | None = None) -> None:
         "--seed", type=int, default=secrets.randbelow(10_000), help="draws the last workload's sizes"
     )
     parser.add_argument("--scale", type=int, default=1, help="multiplies the synthetic workloads' rows")
-    parser.add_argument("--cap", type=float, default=20, help="seconds that one call may take")
+    parser.add_argument("--cap", type=float, default=10, help="seconds that one call may take")
     options = parser.parse_args(arguments)
     rates, ratios = machine.measure(), {"libraries": list[float](), "all": list[float]()}
     print(f"Milliseconds (peak MB); seed {options.seed}. Each ratio is to the fastest of its group.\n")
@@ -156,7 +159,7 @@ def main(arguments: list[str] | None = None) -> None:
             cells = [
                 _cell(o, not isinstance(o, Timing) or agrees(task, own.answer, o.answer)) for o in others
             ]
-            for group, ratio in _ratios(own, dict(zip(options.peers, others))).items():
+            for group, ratio in _ratios(own, dict(zip(options.peers, others)), options.cap).items():
                 ratios[group] += [ratio] if ratio else []
                 cells.append(f"{ratio:.1f}x" if ratio else "-")
             row = [w.name if task == TASKS[0] else "", task, _cell(own), *cells]

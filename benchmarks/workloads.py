@@ -41,6 +41,14 @@ class Workload:
     def has_blanks(self) -> bool:
         return self.values is not None and bool(np.isnan(self.values).any())
 
+    def groups(self) -> set[frozenset[int]]:
+        """The chains, joined where a sensor reads several."""
+        groups = {frozenset([chain]) for chain in range(len(self.starts))}
+        for chains, *_ in self.sensors:
+            read = {group for group in groups if group.intersection(chains)}
+            groups = groups - read | {frozenset().union(*read)}
+        return groups
+
     def flat(self) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         """The start, transitions and symbol tables over the joint states, for peers that know no factors."""
         positions = np.indices(self.shape).reshape(len(self.shape), -1)
