@@ -5,7 +5,11 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from math import prod
 from typing import Generic, NamedTuple, TypeVar
 
+from ..runtime.elimination import eliminate
+
 Axis = TypeVar("Axis", bound=Hashable)
+# opt_einsum's search is quadratic where the operands share an axis.
+MOST_FOR_GREEDY = 256
 
 
 class Pair(NamedTuple, Generic[Axis]):
@@ -29,8 +33,8 @@ def order(
     inputs = [frozenset(numbers[axis] for axis in axes) for axes in operands]
     output = frozenset(numbers[axis] for axis in kept if axis in numbers)
     lengths = {number: sizes[axis] for axis, number in numbers.items()}
-    paths = [_chain(len(operands)), _sweep(inputs, output, lengths)]
-    if len(operands) > 2:
+    paths = [_chain(len(operands)), [step[:2] for step in eliminate(operands, kept, sizes)]]
+    if 2 < len(operands) <= MOST_FOR_GREEDY:
         from opt_einsum.paths import ssa_greedy_optimize
 
         paths.append(ssa_greedy_optimize(inputs, output, lengths))  # type: ignore[arg-type]
@@ -41,35 +45,6 @@ def order(
 def _chain(count: int) -> list[tuple[int, int]]:
     """The operands as they were given, which for rules is the order of Algorithm 1."""
     return [(count + i - 2 if i > 1 else 0, i) for i in range(1, count)]
-
-
-def _sweep(
-    inputs: list[frozenset[int]], output: frozenset[int], sizes: Mapping[int, int]
-) -> list[tuple[int, int]]:
-    """Variable elimination, always of the axis whose factors make the smallest product."""
-    live, path = dict(enumerate(inputs)), list[tuple[int, int]]()
-
-    def size(axes: frozenset[int]) -> int:
-        return prod(sizes[axis] for axis in axes)
-
-    def merge(members: list[int], gone: frozenset[int]) -> None:
-        first, *others = sorted(members, key=lambda member: size(live[member]))
-        for other in others:
-            live[len(inputs) + len(path)] = live.pop(first) | live.pop(other)
-            path.append((first, other))
-            first = len(inputs) + len(path) - 1
-        live[first] -= gone
-
-    while True:
-        reach: dict[int, frozenset[int]] = {}
-        for axes in live.values():
-            for axis in axes - output:
-                reach[axis] = reach.get(axis, axes) | axes
-        if not reach:
-            merge(list(live), frozenset())
-            return path
-        axis = min(reach, key=lambda axis: (size(reach[axis]), axis))
-        merge([member for member, axes in live.items() if axis in axes], frozenset([axis]))
 
 
 def _pairs(

@@ -83,8 +83,10 @@ class Mixture(Distribution):
         return reduce(np.logical_and, each, np.abs(sum(self.weights) - 1) <= MARGIN)
 
     def log_density(self, *values: np.ndarray) -> np.ndarray:
-        terms = (np.log(w) + c.log_density(*values) for w, c in zip(self.weights, self.components))
-        return reduce(np.logaddexp, terms)
+        terms = [np.log(w) + c.log_density(*values) for w, c in zip(self.weights, self.components)]
+        # Several times faster than np.logaddexp.
+        peak = np.maximum(reduce(np.maximum, terms), -1e300)
+        return np.log(sum(np.exp(term - peak) for term in terms)) + peak
 
     def sample(self, rng: "np.random.Generator", shape: tuple[int, ...]) -> np.ndarray:
         left, result = rng.random(shape), self.components[0].sample(rng, shape)

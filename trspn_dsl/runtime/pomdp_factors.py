@@ -5,12 +5,14 @@ An axis is named as a rule's header spells it: `size` in the slice arrived at, `
 
 import hashlib
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+
+from .elimination import eliminate
 
 Axes = tuple[str, ...]
 # Refuses an array of this many cells, or returns. The text says what the array is for.
@@ -81,29 +83,13 @@ def product_of(left: Factor, right: Factor, kept: Collection[str]) -> Factor:
 def elimination(
     operands: tuple[tuple[Axes, tuple[int, ...]], ...], kept: Axes
 ) -> tuple[list[tuple[int, int, frozenset[str]]], int]:
-    """Variable elimination, smallest product first, as (left, right, axes kept), and the largest result.
+    """The steps of a contraction, and the size of their largest result.
 
     It is planned while running, because the action and the visible state decide which factors are left.
     """
     sizes = {axis: size for axes, shape in operands for axis, size in zip(axes, shape)}
-    live = {number: frozenset(axes) for number, (axes, _) in enumerate(operands)}
-    steps: list[tuple[int, int, frozenset[str]]] = []
-    peak = 1
-
-    def cells(axes: Iterable[str]) -> int:
-        return math.prod(sizes[axis] for axis in axes)
-
-    while len(live) > 1:
-        readers = {axis: [n for n in live if axis in live[n]] for axis in sizes if axis not in kept}
-        groups = [numbers for numbers in readers.values() if len(numbers) > 1] or [list(live)]
-        group = min(groups, key=lambda numbers: cells(frozenset().union(*(live[n] for n in numbers))))
-        left, *others = sorted(group, key=lambda number: cells(live[number]))
-        for right in others:
-            axes = (live.pop(left) | live.pop(right)) & frozenset(kept).union(*live.values())
-            steps.append((left, right, axes))
-            left = len(operands) + len(steps) - 1
-            live[left], peak = axes, max(peak, cells(axes))
-    return steps, peak
+    steps = eliminate([axes for axes, _ in operands], frozenset(kept), sizes)
+    return steps, max((math.prod(sizes[axis] for axis in axes) for *_, axes in steps), default=1)
 
 
 class Algebra:

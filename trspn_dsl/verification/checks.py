@@ -124,15 +124,17 @@ class _Run:
         return execute((self.sources or {}).get(target) or GENERATORS[target](self.bound), target)
 
     @cached_property
-    def _multiplications(self) -> int:
-        """For one slice in which any cell may be blank."""
-        return sum(
-            max(schedule.multiplications for schedule in strand["record"])
-            for strand in lower(self.network, (), ()).strands
-        )
+    def _too_slow(self) -> str:
+        """Of a slice in which any cell may be blank."""
+        try:
+            strands = lower(self.network, (), ()).strands
+        except LimitError as refusal:
+            return str(refusal)
+        count = sum(max(schedule.multiplications for schedule in strand["record"]) for strand in strands)
+        return _too_large("a slice", count, "multiplications", MULTIPLICATIONS)
 
     def _require_quick(self) -> None:
-        if reason := _too_large("a slice", self._multiplications, "multiplications", MULTIPLICATIONS):
+        if reason := self._too_slow:
             raise _Skipped(reason)
 
     @cached_property

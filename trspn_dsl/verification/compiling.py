@@ -23,16 +23,16 @@ class Compilation:
 
 def compile_targets(bound: Bound, target: str | None = None, seed: int = 0) -> Compilation:
     """Without a `target`, each one that the spec supports. It is these very sources that are verified."""
-    sources, refusals = {}, dict[str, Error]()
+    sources, refusals = dict[str, str](), dict[str, str]()
     for name in [target] if target else GENERATORS:
         try:
             sources[name] = GENERATORS[name](bound)
         except (PlanningError, LimitError) as refusal:
-            refusals[name] = refusal
-    if not sources:
-        raise next(iter(refusals.values()))
-    reasons = {name: str(refusal) for name, refusal in refusals.items()}
-    return Compilation(sources, reasons, verify(bound, seed, sources))
+            # The RSPN comes first. Without it, nothing could check the other target.
+            if not sources:
+                raise
+            refusals[name] = str(refusal)
+    return Compilation(sources, refusals, verify(bound, seed, sources))
 
 
 def module_file(bound: Bound, target: str) -> str:
