@@ -60,7 +60,7 @@ class Body:
         assert block.body is not None
         self.stage, self.ring, self.block, self.lanes = stage, ring, block, block.body
         self.before, self.after, self.states = block.before, block.after, prod(stage.shape)
-        self.cut = len(block.after) > 0
+        self.cut, self.attempts, self.scanned = len(block.after) > 0, 0, False
         small = block.rows * stage.slice.largest <= _MOST_HELD
         self.tiling = Tiling(stage, ring, self.lanes, hold=self.cut and small)
         if not self.cut:
@@ -71,6 +71,7 @@ class Body:
         lost = None if head.lost is None else self._by_lane(head.lost, _SLACK * LOST_UNIT)
 
         def attempt(joints: np.ndarray) -> tuple[Sweep, np.ndarray, int]:
+            self.attempts += 1
             entries = self.entries.copy()
             entries[..., self.after] = joints
             sweep = Sweep(self.tiling, entries, lost, keep=keep)
@@ -124,7 +125,7 @@ class Body:
         return (logs if self.ring.logarithmic else np.exp(logs)).T.reshape(*self.stage.shape, -1)
 
     def _scan_forward(self) -> np.ndarray:
-        transfers, entries = self._transfers, self._logs(self.entries)
+        transfers, entries, self.scanned = self._transfers, self._logs(self.entries), True
         total = np.logaddexp.reduce if self.ring.careful or not self.ring.logarithmic else np.maximum.reduce
         for before, after in zip(self.before.tolist(), self.after.tolist()):
             exits = total(entries[before, :, None] + transfers[before])
@@ -159,7 +160,13 @@ class Body:
             agree = gap.reshape(self.states, -1).sum(axis=0) <= 4 * self._tolerance(self.sweep)
             return (entries[..., self.block.firsts], result), found, int((~agree).sum())
 
+        # A model forgets about as fast in both directions, and a guess costs less without `run`'s own work.
+        if self.scanned:
+            return _settle(attempt, self._scan_backward(), self._scan_backward)
         guess = self.sweep.backward(adjoints, stop=_WARM_UP)[..., self.after]
+        for _ in range(self.attempts - 1):
+            adjoints[..., self.before] = guess
+            guess = self.sweep.backward(adjoints)[..., self.after]
         return _settle(attempt, guess, self._scan_backward)
 
     def trace_back(self, paths: dict[str, np.ndarray]) -> np.ndarray:
