@@ -7,6 +7,7 @@ import pytest
 
 import trspn_dsl as trspn
 from tests.planning.flat import random_flat
+from trspn_dsl.planning.walking import plan_flows
 
 CURE = """
 observed ill : bool
@@ -68,6 +69,19 @@ def test_weights_pick_out_the_published_parts_of_hiv(specs, combination, cost, y
     assert model.solve(inputs=inputs, weights={"cost": 0}).upper == pytest.approx(years, abs=5e-6)
 
 
+def test_a_lower_bound_that_rises_slowly_is_not_taken_for_rounding(specs):
+    assert trspn.load(specs / "tiger.dbn", set={"accuracy": 0.6, "discount": 0.99}).solve().stopped == "gap"
+
+
+def test_a_gap_that_is_all_rounding_ends_the_search(specs):
+    assert trspn.load(specs / "tiger.dbn", set={"discount": 1 - 1e-7}).solve().stopped == "precision"
+
+
+def test_a_horizon_too_long_to_search_is_refused_at_once(specs):
+    with pytest.raises(trspn.Error, match="a plan for 10,000,001 slices.*--limit table_cells"):
+        trspn.load(specs / "tiger.dbn", set={"horizon": 10_000_000}).solve()
+
+
 def test_an_undiscounted_model_that_always_ends_is_solved():
     plan = trspn.loads(CURE).solve()
     assert (plan.lower, plan.upper) == pytest.approx((-3 / 0.5,) * 2)
@@ -106,6 +120,14 @@ def test_a_fully_observed_model_is_solved_exactly_with_no_search(horizon):
         values = (flat.rewards + 0.9 * flat.moves @ values).max(axis=0)
     plan = trspn.loads(text, set={"horizon": horizon} if horizon else {}).solve(progress=pytest.fail)
     assert (plan.lower, plan.upper) == pytest.approx((flat.start @ values,) * 2, rel=1e-11)
+
+
+def test_no_node_of_a_plan_treats_a_subject_who_has_left(specs):
+    plan = trspn.load(specs / "sepsis_world.dbn", set={"discount": 0.97}).solve(gap=0.01)
+    process = plan.process
+    gone = process.visible_states()["outcome"][process.states.visible_of] > 0
+    for flow in plan_flows(plan):
+        assert not flow.actions[gone[flow.states] & (flow.mass > 0)].any()
 
 
 def test_costs_are_minimised():

@@ -64,6 +64,10 @@ def test_two_growls_open_the_other_door(tiger):
     assert advice.table.loss["open_left"] == pytest.approx(110 * (2 * sure - 1))
 
 
+def test_a_recommendation_prints_its_belief_and_its_alternatives(tiger):
+    assert "tiger=left   0.5000" in str(tiger.recommend()) and "act=open_left" in str(tiger.recommend())
+
+
 def test_a_blank_observation_says_nothing(tiger):
     advice = tiger.recommend(rows(heard=[None, "left", None], act=["listen", "listen", None]))
     assert advice.belief["tiger=left"] == pytest.approx(0.85) and advice.action == {"act": "listen"}

@@ -86,6 +86,23 @@ def test_neighbouring_intervals_are_joined():
     ]
 
 
+def test_observations_with_no_short_description_are_counted():
+    text = """
+    horizon 1
+    hidden ill : bool
+    observed sign[1..9] : bool
+    action treat : bool
+    ill ~ uniform
+    for i in 1..9 {
+        sign[i] | ill ~ bernoulli(0.7 if ill else 0.3)
+    }
+    reward gain | ill, treat = treat * (1 if ill else -1)
+    """
+    for edge in trspn.loads(text).solve().tree(1).edges:
+        assert sum(2 ** (9 - len(way)) for way in edge.observations) + edge.unlisted == 256
+        assert edge.label.endswith(f"{edge.unlisted} other combinations")
+
+
 def test_a_tree_too_large_to_read_is_made_shallower_and_marked(specs, monkeypatch):
     monkeypatch.setattr("trspn_dsl.planning.tree.NODES", 10)
     plan = trspn.load(specs / "tiger.dbn").solve()

@@ -70,9 +70,10 @@ def settle(layer: Layer, tolerance: float) -> None:
     if not len(layer.pair_node):
         return
     graph, hopes, bounds = _Graph(layer, space.budget), layer.hopes.rows.T.copy(), layer.upper.rows
-    if space.patient:
+    solving = space.patient and layer.discount < 1
+    if solving:
         bounds = graph.solved(hopes, bounds, tolerance)
-    for _ in range(5 if space.patient else SWEEPS):
+    for _ in range(5 if solving else SWEEPS):
         np.minimum(hopes, graph.values(hopes, bounds), out=hopes)
         before, bounds = bounds, hopes.max(axis=0)
         if (before - bounds).max() <= tolerance * max(1 - layer.discount, 0.01):

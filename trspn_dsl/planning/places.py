@@ -13,6 +13,11 @@ from .budget import Budget
 from .informed import FirstBounds
 from .supports import Restricted, covering_supports
 
+# A *patient* search keeps its belief graph closed, and values it as a whole. That pays where the discount is so
+# slight that looking deeper hardly moves a bound, and where beliefs have so few states that closing costs little.
+PATIENT = 0.99
+NARROW = 16
+
 
 class Leg(NamedTuple):
     """The outcomes of one action set that share a move and a target. An action set's outcomes are the
@@ -200,8 +205,8 @@ class Space:
         self._found: dict[tuple[int, int, int], Place] = {}
         self._supports = covering_supports(process) if split else np.zeros((0, 0), bool)
         self.start = self.place(-1, 0)
-        # Whether plans run so long that bounds move only by closing loops, and hardly by looking deeper.
-        self.patient = process.horizon is None and 0.99 < process.discount < 1
+        narrow = np.diff(process.offsets).max() <= NARROW
+        self.patient = process.horizon is None and (narrow or PATIENT < process.discount < 1)
 
     @property
     def bytes(self) -> int:

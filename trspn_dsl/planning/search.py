@@ -25,8 +25,9 @@ GROWTH = 0.2
 SHARE = 0.15
 # Slack below this share of the gap is left alone.
 FINEST = 1e-12
+# About what closing cycles takes, in nominal seconds for each cell of the vectors. It cannot be done by halves.
+CYCLE_EFFORT = 1.5e-7
 GAP = 1e-3
-CYC = 1.5e-7
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def search_from(
     values = opening + first.standing[0] @ start
     lower, upper = float(values.max()), opening + float(first.informed[0] @ start)
     stopped = budget.reason or "precision"
-    if process.fully_observed or process.horizon == 0 or budget.spent():
+    if process.fully_observed or budget.spent():
         graph = standing_graph(process, first, int(values.argmax()))
     else:
         search = Search(Space(process, first, budget), target)
@@ -74,16 +75,16 @@ def search_from(
 
 
 class Search:
+    """Batches start small, and double for as long as the fixed cost of numpy's calls is most of their effort."""
+
     def __init__(self, space: Space, target: Target) -> None:
         self.space, self.budget, self.target = space, space.budget, target
         self.scale = float(np.abs(space.first.informed).max())
         self.lower = Lower(space, 1e-13 * self.scale)
         self.upper = Upper(space)
         self.rng = np.random.default_rng(0)
-        self.threshold = np.inf
-        self.courses = 8
-        self.depth = 12
-        self.batch = 64
+        self.courses, self.depth = 8, 12  # of the next round of exploring
+        self.threshold, self.batch = np.inf, 64  # of the next pass of refining
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -92,6 +93,14 @@ class Search:
     @property
     def width(self) -> float:
         return self.upper.bound - self.lower.bound
+
+    @property
+    def _decisions(self) -> int | None:
+        """How far a course runs in a model with a horizon: to its end, or until the discount leaves nothing."""
+        horizon, discount = self.space.process.horizon, self.space.process.discount
+        if horizon is None or discount**horizon > 1e-9:
+            return horizon
+        return 1 + int(np.log(1e-9) / np.log(max(discount, 1e-9)))
 
     def bytes(self) -> float:
         """Growing arrays have room to spare, and a round's own arrays grow with them."""
@@ -109,7 +118,7 @@ class Search:
         while self.width > self.target.at(*self.bounds):
             shares = SHARE + rates / max(rates.sum(), 1e-300)
             shares[2:] -= 0.8 * SHARE
-            coming[2:] = CYC * sum(shelf.vectors.rows.size for shelf in self.lower.shelves.values())
+            coming[2:] = CYCLE_EFFORT * sum(shelf.vectors.rows.size for shelf in self.lower.shelves.values())
             k = int(((spent + coming) / shares).argmin())
             effort, width = self.budget.effort, self.width
             works[k](max(0.003, GROWTH * spent[k]))
@@ -121,10 +130,16 @@ class Search:
             self.budget.check()
             if self.width < (1 - 1e-6) * mark[0]:
                 mark = self.width, self.budget.effort
-            elif self.threshold <= FINEST * self.width and self.budget.effort > 2 * mark[1] + 0.1:
+            elif self.budget.effort > 2 * mark[1] + 0.1 and self._is_exhausted():
                 raise Stop("precision")
         with suppress(Stop):
             self._widen()
+
+    def _is_exhausted(self) -> bool:
+        """Whether no slack is left to mend, or the gap is what rounding adds up to in a plan that never ends."""
+        process = self.space.process
+        slices = process.horizon or 1 / (1 - process.discount or 1)
+        return self.threshold <= FINEST * self.width or self.width < 1e-13 * self.scale * slices
 
     def _report(self, report: Report | None) -> None:
         try:
@@ -136,7 +151,7 @@ class Search:
     def _explore(self, allowance: float) -> None:
         effort, overhead = self.budget.effort, self.budget.overhead
         process = self.space.process
-        explore(self.lower, self.courses, process.horizon or self.depth, self.rng)
+        explore(self.lower, self.courses, self._decisions or self.depth, self.rng)
         self.depth = int(min(1.5 * self.depth, np.log(0.03) / np.log(np.clip(process.discount, 0.3, 0.97))))
         effort, overhead = self.budget.effort - effort, self.budget.overhead - overhead
         if effort < allowance / 2 or effort < 1.3 * overhead:
@@ -151,7 +166,7 @@ class Search:
         effort, overhead = self.budget.effort - effort, self.budget.overhead - overhead
         if effort < 1.5 * overhead:
             self.batch = min(2 * self.batch, 4096)
-        self.threshold *= np.clip((work.added / (2 * wanted)) ** 0.5, 0.1, 1.5)
+        self.threshold *= np.clip((work.growth.added / (2 * wanted)) ** 0.5, 0.1, 1.5)
         self.threshold = max(self.threshold, FINEST * self.width)
 
     def _close_cycles(self, allowance: float) -> None:
@@ -164,5 +179,5 @@ class Search:
         limit = 1.1 * self.budget.effort + 0.01
         courses = 64
         while self.budget.effort < limit and courses <= 1024:
-            explore(self.lower, courses, self.space.process.horizon or 8, self.rng, straying=True)
+            explore(self.lower, courses, self._decisions or 8, self.rng, straying=True)
             courses *= 2
