@@ -18,7 +18,7 @@ from trspn_dsl.codegen.assemble import execute
 from trspn_dsl.codegen.rspn import linked_source
 from trspn_dsl.inference.ancestral import draw_records
 from trspn_dsl.rspn import schedule
-from trspn_dsl.runtime import factors, jobs, lanes, machine, semirings
+from trspn_dsl.runtime import jobs, lanes, leaves, machine, semirings, stages
 from trspn_dsl.runtime.records import Records
 from trspn_dsl.runtime.routines import Routines
 from trspn_dsl.runtime.statistics import Rows
@@ -68,13 +68,13 @@ def hold_to_plain(model, columns, lengths, **settings):
         patch.setattr(machine, "LINEAR", semirings.LOG)
         patch.setattr(machine, "CAREFUL", semirings.LOG)
         patch.setattr(lanes, "SHORTEST_PIECE", 10**9)
-        patch.setattr(factors, "TILE_CELLS", 10**7)
-        patch.setattr(factors, "_KEPT_FEATURES", 0)
+        patch.setattr(stages, "TILE_CELLS", 10**7)
+        patch.setattr(leaves, "_KEPT_FEATURES", 0)
         patch.setattr(schedule, "strands", lambda network, *_: [frozenset(network.variables)])
         patch.setattr(semirings, "_FEW_TERMS", 10**9)
         expected = answers(model, columns, lengths, plain=True)
     with pytest.MonkeyPatch.context() as patch:
-        for module in (lanes, factors, jobs, semirings):
+        for module in (lanes, stages, jobs, semirings):
             for name in settings.keys() & vars(module).keys():
                 patch.setattr(module, name, settings[name])
         found = answers(model, columns, lengths, plain=False)

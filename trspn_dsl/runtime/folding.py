@@ -5,11 +5,11 @@ from math import log, prod
 
 import numpy as np
 
-from .factors import Stage
 from .lanes import Lanes, Tile
 from .records import Records
 from .routines import routines_of
 from .semirings import LINEAR
+from .stages import Stage
 from .sweeps import SMALLEST_MASS
 
 # Every slice is run from every state, which pays up to this many cells a slice.

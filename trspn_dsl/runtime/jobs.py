@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .factors import Stage
 from .folding import folded
 from .lanes import Block, lay_out
 from .passes import Forward, Underflow
 from .records import Records
 from .semirings import LINEAR, Semiring
+from .stages import Stage
 from .stitching import Unstitched, can_scan
 from .workers import each_in_order
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .errors import Error
-from .factors import Stage
 from .impossible import impossible_record
 from .jobs import Job
 from .lowerings import Lowering, NeedsSampling
@@ -16,6 +15,7 @@ from .records import Records
 from .rules import Params, Rule, Variable
 from .semirings import CAREFUL, LINEAR, LOG, MAX, Semiring
 from .slices import Slice
+from .stages import Stage
 from .statistics import Rows
 from .terms import Reducer, evidence_table
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .factors import Stage, Totals
+from .factors import Totals
 from .lanes import Block, Tile
 from .routines import routines_of
 from .semirings import Semiring
 from .slices import Node
+from .stages import Stage
 from .stitching import Body, best_states
 from .sweeps import LOST_UNIT, SMALLEST_MASS, Sweep, Tiling, closing_adjoint, side_by_side
 from .terms import Reducer

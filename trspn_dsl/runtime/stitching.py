@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from .factors import Stage
 from .lanes import Block
 from .semirings import LOG, Semiring, best_index
+from .stages import Stage
 from .sweeps import LOST_UNIT, SMALLEST_MASS, Sweep, Tiling
 
 # The slices that a guess is run for: a multiple of every span that has a backward pass.

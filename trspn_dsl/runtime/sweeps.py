@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .factors import Stage
 from .kernels import LANES, Routine
 from .lanes import Lanes, Tile
 from .routines import routines_of
 from .semirings import Semiring, best_index
 from .slices import Node
+from .stages import Stage
 
 # `lost` bounds the mass that underflow may have taken from each state. It is kept times 2^500, so that the bound
 # itself does not underflow. Between two rescalings, each state loses far less than 2^-980.
