@@ -16,6 +16,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib import import_module
+from itertools import cycle
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -181,12 +182,23 @@ def _median_milliseconds(call: Any, repeats: int) -> float:
 
 def _other_waits() -> Iterator[tuple[str, str, float, float]]:
     """Each model, with what is waited for, the milliseconds allowed and the milliseconds taken."""
-    advice = trspn.load(ROOT / "specs" / "vsd.dbn").solve().recommend({"symp": "mild", "death": False})
+    import pandas as pd
+
+    plan = trspn.load(ROOT / "specs" / "vsd.dbn").solve()
     seen = {"symp": "moderate", "cyan": False, "death": False}
-    yield "vsd.dbn", "update and recommend", 2, _median_milliseconds(lambda: advice.after(seen).action, 200)
+    advice, row = plan.recommend(seen), seen | plan.process.actions[0]
+    yield (
+        "vsd.dbn",
+        "`after`: one update and its choice",
+        2,
+        _median_milliseconds(lambda: advice.after(seen), 200),
+    )
+    growing = cycle([pd.DataFrame([*[row] * t, seen]) for t in range(24)])
+    taken = _median_milliseconds(lambda: plan.recommend(next(growing)), 240)
+    yield "vsd.dbn", "`recommend` on a DataFrame that grows by a row", 2, taken
     if (rocks := POMDP / "RockSample_11_11.pomdpx").exists():
         first_plan = _median_milliseconds(lambda: trspn.load(rocks).solve(time_limit=0), 1)
-        yield rocks.name, "load, to a first plan,", 2000, first_plan
+        yield rocks.name, "load and give a first plan", 2000, first_plan
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -89,6 +89,21 @@ def test_stepping_on_equals_reading_the_whole_history(specs):
     pd.testing.assert_series_equal(stepped.belief, whole.belief)
 
 
+def test_an_answer_does_not_depend_on_the_histories_asked_before(tiger):
+    for heard, acts in ("xll", "ll"), ("xlll", "lll"), ("xllr", "lll"), ("xrlr", "lll"), ("xrlrr", "lllo"):
+        advice = tiger.recommend(
+            rows(
+                heard=[{"l": "left", "r": "right"}.get(letter) for letter in heard],
+                act=[*({"l": "listen", "o": "open_left"}[letter] for letter in acts), None],
+            )
+        )
+        lead = 0 if "o" in acts else heard.count("l") - heard.count("r")
+        left = 1 / (1 + (0.15 / 0.85) ** lead)
+        assert advice.alternatives["open_right"] - advice.alternatives["open_left"] == pytest.approx(
+            220 * left - 110
+        )
+
+
 def test_a_new_search_narrows_a_recommendation_of_a_poor_plan(specs):
     poor = trspn.load(specs / "tiger.dbn").solve(time_limit=0)
     advice = poor.recommend(time_limit=60)

@@ -77,7 +77,7 @@ class History:
         actions = [self._action(t - 1) for t in range(first, len(self.rows))]
         for t in range(first, len(self.rows)):
             self._require_inputs(t)
-        if not self.observed and all(map(self._is_followed, range(first, len(self.rows)))):
+        if self.is_stepwise(first):
             for t, action in enumerate(actions, first):
                 before = self._updated(t, action, before)
             assert before is not None
@@ -85,6 +85,10 @@ class History:
         from .tracking import belief_after
 
         return belief_after(self.plan.model, process, self.dataset(), self.observed)
+
+    def is_stepwise(self, first: int) -> bool:
+        """Whether each row from `first` on needs only the belief before it."""
+        return not self.observed and all(map(self._is_followed, range(first, len(self.rows))))
 
     def _action(self, t: int) -> int:
         if t < 0:
@@ -160,6 +164,33 @@ class History:
             process.condition(left, visible, action, part, evidence)[0]
             for visible, part in by_visible(process, before)
         )
+
+
+class Trail:
+    """The beliefs in the last two rows of the latest history, so that a history which adds a row to it, or
+    changes its last one, costs one update."""
+
+    def __init__(self) -> None:
+        self._known: list[tuple[tuple[Mapping[str, Any], ...], np.ndarray]] = []
+
+    def belief(self, history: History) -> np.ndarray:
+        if (
+            len(history.rows) < 2
+            or not history.is_stepwise(0)
+            or (history.source and history.source.label_sets)
+        ):
+            return history.belief()
+        actions = history.plan.process.layout.actions
+        earlier = (
+            *history.rows[:-2],
+            {name: at for name, at in history.rows[-2].items() if name not in actions},
+        )
+        before = next((belief for rows, belief in self._known if rows == earlier), None)
+        if before is None:
+            before = replace(history, rows=earlier).belief()
+        belief = history.belief(before)
+        self._known = [(earlier, before), (history.rows, belief)]
+        return belief
 
 
 def by_visible(process: Any, belief: np.ndarray) -> list[tuple[int, np.ndarray]]:

@@ -20,6 +20,7 @@ from .problem import open_process
 if TYPE_CHECKING:
     import pandas as pd
 
+    from .histories import Trail
     from .recommend import Recommendation
     from .tree import Node
 
@@ -65,6 +66,12 @@ class Plan:
     @cached_property
     def outlook(self) -> Outlook:
         return Outlook(self.graph)
+
+    @cached_property
+    def trail(self) -> Trail:
+        from .histories import Trail
+
+        return Trail()
 
     @property
     def binned(self) -> tuple[str, ...]:

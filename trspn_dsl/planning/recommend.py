@@ -77,16 +77,19 @@ class Recommendation:
         """Each allowed action set, best first: its `value`, the `loss` against the choice, and an `upper` bound."""
         import pandas as pd
 
-        actions = self._history.plan.process.actions
+        process = self._history.plan.process
         values = np.minimum(self._values(every=True), self.value)
         values[self._choice] = self.value
         order = np.lexsort((np.arange(len(values)) != self._choice, -values))[: np.isfinite(values).sum()]
-        labels = [[actions[i][name] for i in order] for name in self.action]
-        index = pd.MultiIndex.from_arrays(labels, names=list(self.action)) if labels else pd.Index(["wait"])
+        domains, positions = process.layout.actions, process.choices.positions()
+        index = pd.Index(["wait"])
+        if domains:
+            codes = [positions[name][order] for name in domains]
+            index = pd.MultiIndex(list(domains.values()), codes, names=list(domains), verify_integrity=False)
         upper = np.clip(np.asarray(self._hopes)[order], values[order], self.upper)
         return pd.DataFrame(
             {"value": values[order], "loss": self.value - values[order], "upper": upper},
-            index if len(labels) > 1 else index.get_level_values(0),
+            index if len(domains) > 1 else index.get_level_values(0),
         )
 
     @property
@@ -178,4 +181,4 @@ def recommend(
                 'actions="chosen" if the plan did (in the shell, --actions)'
             )
     rows = read_history(plan, history, observed, id=id, time=time, step=step, origin=origin)
-    return Recommendation(rows, rows.belief(), time_limit)
+    return Recommendation(rows, plan.trail.belief(rows), time_limit)

@@ -85,6 +85,7 @@ class Search:
         self.rng = np.random.default_rng(0)
         self.courses, self.depth = 8, 12  # of the next round of exploring
         self.threshold, self.batch = np.inf, 64  # of the next pass of refining
+        self.moved_to, self.moved_at = np.inf, 0.0  # the gap and the effort when it last moved
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -114,7 +115,6 @@ class Search:
             sharpen_planes(self.space, 1e-3 * self.scale)
             works += [self._close_cycles] * (process.discount < 1)
         spent, rates, coming = np.zeros((3, len(works)))
-        mark = self.width, self.budget.effort  # when the gap last moved
         while self.width > self.target.at(*self.bounds):
             shares = SHARE + rates / max(rates.sum(), 1e-300)
             shares[2:] -= 0.8 * SHARE
@@ -128,18 +128,21 @@ class Search:
             rates[k] = 0.5 * rates[k] + (width - self.width) / width / effort
             self._report(report)
             self.budget.check()
-            if self.width < (1 - 1e-6) * mark[0]:
-                mark = self.width, self.budget.effort
-            elif self.budget.effort > 2 * mark[1] + 0.1 and self._is_exhausted():
-                raise Stop("precision")
+            self._require_headway()
         with suppress(Stop):
             self._widen()
 
-    def _is_exhausted(self) -> bool:
-        """Whether no slack is left to mend, or the gap is what rounding adds up to in a plan that never ends."""
+    def _require_headway(self) -> None:
+        """Stop once the gap has stood still for half of the search, if no slack is left to mend, or if it is no
+        more than rounding can add up to."""
         process = self.space.process
-        slices = process.horizon or 1 / (1 - process.discount or 1)
-        return self.threshold <= FINEST * self.width or self.width < 1e-13 * self.scale * slices
+        rounding = self.width < 1e-13 * self.scale * (process.horizon or 1 / (1 - process.discount or 1))
+        if self.width < (0.9 if rounding else 1 - 1e-6) * self.moved_to:
+            self.moved_to, self.moved_at = self.width, self.budget.effort
+        elif self.budget.effort > 2 * self.moved_at + 0.1 and (
+            rounding or self.threshold <= FINEST * self.width
+        ):
+            raise Stop("precision")
 
     def _report(self, report: Report | None) -> None:
         try:
