@@ -244,3 +244,9 @@ def test_far_states_are_made_exactly_zero():
     columns, lengths = sampled(model, [20] * 50, np.random.default_rng(0), blank=0)
     hold_to_plain(model, columns, lengths)
     assert np.count_nonzero(answers(model, columns, lengths, plain=False)["filter", "z"]) == lengths.sum()
+
+
+def test_long_pieces_have_a_longer_warm_up():
+    start, rows = CHAINS["forgets at once"]
+    model = trspn.loads(CHAIN.format(start=start, rows=rows, spacing=0.5))
+    hold_to_plain(model, *sampled(model, [1100], np.random.default_rng(0), blank=0), SHORTEST_PIECE=250)

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from .lanes import Block
-from .semirings import LOG, Semiring, best_index
+from .semirings import LOG, MAX, Semiring, best_index
 from .stages import Stage
 from .sweeps import LOST_UNIT, SMALLEST_MASS, Sweep, Tiling
 
-# The slices that a guess is run for: a multiple of every span that has a backward pass.
+# A guess is run for this many slices, or a third of a longer piece: a multiple of every span with a backward pass.
 _WARM_UP = 48
 _AGREEMENT = 1e-12
 # A joint may be off by this much mass in each state. The next lane then counts it as lost.
@@ -67,6 +67,8 @@ class Body:
             lost = None if head.lost is None else head.lost[..., : self.lanes.count]
             self.sweep = Sweep(self.tiling, head.exits, lost, keep=keep)
             return
+        # Best paths merge sooner than probabilities agree.
+        self.warm_up = _WARM_UP if ring is MAX else max(_WARM_UP, self.lanes.longest // 48 * 16)
         self.entries = self._by_lane(head.exits, ring.of(1 / self.states))
         lost = None if head.lost is None else self._by_lane(head.lost, _SLACK * LOST_UNIT)
 
@@ -78,7 +80,7 @@ class Body:
             return sweep, sweep.exits[..., self.before], self._disagreements(sweep, joints)
 
         # A guess rules out no state, so a lane that runs out of mass would do so from its true start too.
-        warm = Sweep(self.tiling, ring.ones(*self.entries.shape), start=self.lanes.longest - _WARM_UP)
+        warm = Sweep(self.tiling, ring.ones(*self.entries.shape), start=self.lanes.longest - self.warm_up)
         self.sweep = _settle(attempt, warm.exits[..., self.before], self._scan_forward)
 
     def _by_lane(self, by_subject: np.ndarray, otherwise: Any) -> np.ndarray:
@@ -163,7 +165,7 @@ class Body:
         # A model forgets about as fast in both directions, and a guess costs less without `run`'s own work.
         if self.scanned:
             return _settle(attempt, self._scan_backward(), self._scan_backward)
-        guess = self.sweep.backward(adjoints, stop=_WARM_UP)[..., self.after]
+        guess = self.sweep.backward(adjoints, stop=self.warm_up)[..., self.after]
         for _ in range(self.attempts - 1):
             adjoints[..., self.before] = guess
             guess = self.sweep.backward(adjoints)[..., self.after]
@@ -192,7 +194,7 @@ class Body:
                 states[:, before] = entries[tuple(states[:, after])][:, after]
             return states[:, self.before]
 
-        return _settle(attempt, self.sweep.trace_back(states, stop=_WARM_UP)[:, self.after], scan)
+        return _settle(attempt, self.sweep.trace_back(states, stop=self.warm_up)[:, self.after], scan)
 
 
 def best_states(sweep: Sweep) -> np.ndarray:
