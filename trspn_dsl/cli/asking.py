@@ -65,7 +65,7 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Give each subject's log-likelihood."""
-    from ..syntax.reporting import counted
+    from ..syntax.wording import counted
 
     protect_inputs(output, spec, data, params)
     model = _open_fitted(spec, params, set, limit)

@@ -46,7 +46,7 @@ def _record(diagnostic: Diagnostic) -> dict[str, Any]:
 
 
 def _summary(found: tuple[Diagnostic, ...]) -> str:
-    from ..syntax.reporting import counted
+    from ..syntax.wording import counted
 
     counts = {kind: sum(each.severity == kind for each in found) for kind in ("error", "warning")}
     words = [counted(count, kind) for kind, count in counts.items() if count]

@@ -4,14 +4,13 @@ import warnings
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
-from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ..network.ir import Variable
-from .listing import listed, quoted
+from ..syntax.wording import listed_safely, quoted, suggestion
 from .numbers import BLANKS, factorized, is_numeric, parse_numbers, plain_numbers, read_numbers
 from .table import Table, cell_text, folded
 
@@ -133,14 +132,12 @@ class Spellings:
         twins = [label for label in labels if folded(label) == cell]
         if len(twins) > 1:
             table.refuse(
-                column, wrong, f"could be any of the labels {listed(twins)}", "match the case exactly"
+                column, wrong, f"could be any of the labels {listed_safely(twins)}", "match the case exactly"
             )
-        members = f"{labels[0]}..{labels[-1]}" if self.domain.kind == "range" else listed(labels)
+        members = f"{labels[0]}..{labels[-1]}" if self.domain.kind == "range" else listed_safely(labels)
         remedy = f"its labels are {members}"
-        if self.domain.kind == "labels":
-            remedy += "".join(
-                f"; did you mean {quoted(near)}?" for near in get_close_matches(cell, labels, 1)
-            )
+        if self.domain.kind == "labels" and (hint := suggestion(cell, labels)):
+            remedy += f"; {hint}"
         cause = "is neither a finite number nor a label" if variable.cuts else "is not a label"
         table.refuse(column, wrong, f"{cause} of {variable.name}", remedy)
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ..errors import DataError
-from .listing import listed
+from ..syntax.wording import listed_safely
 from .reading import PARQUET, frame_table, open_table, parquet_table, reading
 from .table import Table, text_column
 
@@ -56,7 +56,9 @@ def parquet_chunks(root: Path) -> tuple[list[ParquetRows], list[str]]:
 
 def warn_of_unread(root: Path, names: Collection[str]) -> None:
     if names:
-        warnings.warn(f"only the .parquet files in {root} are read, and not {listed(names, 3)}", stacklevel=2)
+        warnings.warn(
+            f"only the .parquet files in {root} are read, and not {listed_safely(names, 3)}", stacklevel=2
+        )
 
 
 def _natural(name: Path) -> list[Any]:

@@ -11,6 +11,7 @@ import pyarrow.csv
 
 from ..errors import DataError
 from ..files import decoded
+from ..syntax.wording import counted
 from .sources import Lines
 from .table import TITLE_ROWS, Table, header_row, others, text_column, warn_of_rows_in_title
 
@@ -101,7 +102,7 @@ def _read_irregular(
         if count > width:
             remedy = f"put quotes round any cell that holds {delimiter!r}"
         raise DataError(
-            f"{path}:{line}: this row has {count} cell{'s' * (count != 1)}, and the header on line "
+            f"{path}:{line}: this row has {counted(count, 'cell')}, and the header on line "
             f"{title + 1} has {width}{others(len(ragged) - 1)}; {remedy}"
         )
     columns = [pa.chunked_array([[row[i] for row in rows]], pa.string()) for i in range(max(width, 1))]

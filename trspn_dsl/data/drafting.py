@@ -14,11 +14,11 @@ import numpy as np
 from ..errors import DataError
 from ..syntax import vocabulary
 from ..syntax.formatter import format_spec
+from ..syntax.wording import counted, quoted
 from .cells import TRUTHS
 from .chunks import open_chunk, parquet_chunks
 from .headers import Names, lookalikes
 from .ids import read_ids
-from .listing import quoted
 from .numbers import BLANKS, factorized, read_numbers
 from .reading import open_table
 from .rows import without_empty_rows
@@ -72,7 +72,7 @@ def draft_spec(path: Path, id: str | None = None, time: str | None = None, spec:
     changing = [column for column in usable if _changes(column, subjects, len(ids))] or usable
 
     options = _options(table, subjects, id_column, time_column, usable)
-    size = f"{table.rows:,} rows of {len(ids):,} subject{'s' * (len(ids) != 1)}"
+    size = f"{table.rows:,} rows of {counted(len(ids), 'subject')}"
     command = shlex.join(["trspnc", "fit", spec, str(path), *options, "-o", "fit.yaml"])
     text = "\n".join(
         [

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
+from ..syntax.wording import quoted
 from .clock import DAY, Clock, date_in_month
-from .listing import quoted
 from .rows import Rows
 from .schema import Options
 from .table import option, refuse_rows

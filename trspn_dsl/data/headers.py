@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from ..errors import DataError
 from ..network.ir import Variable
-from .listing import listed, quoted
+from ..syntax.wording import listed_safely, quoted
 from .table import Table, folded, option
 
 _LOOKS_LIKE = {
@@ -65,7 +65,7 @@ class Names:
         hint = f"did you mean {quoted(near)}? " if near else ""
         return DataError(
             f"{self.table.file} has no column {quoted(wanted)} {purpose}; {hint}"
-            f"{'Its' if near else 'its'} columns are {listed(self.table.names, 30) or 'none'}{remedy}"
+            f"{'Its' if near else 'its'} columns are {listed_safely(self.table.names, 30) or 'none'}{remedy}"
         )
 
 
@@ -130,7 +130,7 @@ def _refuse_lookalikes(names: Names, keys: list[str]) -> None:
     for key in keys:
         if similar := lookalikes(key, list(names.spare.values())):
             what, default = ("subject", "id") if key == "id" else ("time", "t")
-            rivals = f" (or {listed(similar[1:], 3)})" * (len(similar) > 1)
+            rivals = f" (or {listed_safely(similar[1:], 3)})" * (len(similar) > 1)
             faults.append(
                 f"has no column '{default}', and {quoted(similar[0])}{rivals} looks like the {what}: pass "
                 f"{option(key, similar[0])}, or --{key} '' if no column is"

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ..errors import DataError
+from ..syntax.wording import quoted
 from .dataset import Dataset
 from .grid import per_subject, place_rows, shown_time
-from .listing import quoted
 from .rows import Rows
 from .schema import Options, Schema
 from .sources import Lines

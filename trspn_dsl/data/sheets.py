@@ -17,7 +17,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils.exceptions import IllegalCharacterError
 
 from ..errors import DataError, Error
-from .listing import listed
+from ..syntax.wording import listed_safely
 from .sources import Lines
 from .table import TITLE_ROWS, Table, cell_text, header_row, text_column, warn_of_rows_in_title
 
@@ -58,7 +58,7 @@ def _find_sheet(path: Path, sheets: list[Any], wanted: Collection[str]) -> tuple
     rivals = [entry[3].title for entry in found if entry[1] == named]
     if named and len(rivals) > 1:
         raise DataError(
-            f"{path}: the sheets {listed(rivals)} each hold such a table; put all rows in one sheet"
+            f"{path}: the sheets {listed_safely(rivals)} each hold such a table; put all rows in one sheet"
         )
     return sheet, title
 

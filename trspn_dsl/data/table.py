@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import DataError
-from .listing import quoted
+from ..syntax.wording import counted, quoted
 from .sources import Lines
 
 # How far down a file its header may stand.
@@ -53,7 +53,7 @@ def refuse_rows(lines: Lines, column: str, wrong: np.ndarray, cause: str, remedy
 
 
 def others(count: int) -> str:
-    return f" (and {count:,} more row{'s' * (count > 1)} like it)" * bool(count)
+    return f" (and {counted(count, 'more row')} like it)" * bool(count)
 
 
 def option(name: str, value: str) -> str:

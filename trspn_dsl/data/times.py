@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import DataError
+from ..syntax.wording import quoted
 from .clock import DAY
-from .listing import quoted
 from .numbers import BLANKS, as_text, factorized, is_numeric, parse_numbers, plain_numbers
 from .table import Table, option
 

@@ -8,7 +8,6 @@ from ..network.build import Analysis
 from ..network.ir import Domain, Variable
 from ..network.values import described
 from ..syntax import tree
-from ..syntax.reporting import listed
 from ..syntax.tree import Name, Node
 from ..syntax.vocabulary import (
     BARE_WORDS,
@@ -16,6 +15,7 @@ from ..syntax.vocabulary import (
     FUNCTIONS,
     spelled,
 )
+from ..syntax.wording import listed
 
 SIGNATURES = {**FUNCTIONS, **DISTRIBUTIONS, "prev": ("x",), "last": ("x",), "recent": ("x", "half_life")}
 MEANINGS = {

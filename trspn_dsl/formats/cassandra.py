@@ -12,7 +12,8 @@ from ..limits import Limits
 from ..network.expressions import Parent
 from ..network.ir import Domain, Network, Source
 from ..syntax.codes import Code
-from .entries import Cells, Entries, Values, fault, identity, parse_numbers, positions, shown, suggestion
+from ..syntax.wording import quoted, suggestion
+from .entries import Cells, Entries, Values, fault, identity, parse_numbers, positions
 from .importing import Block, Importer
 
 _KEYWORD = r"(?:discount|values|states|actions|observations|start(?:\s++(?:include|exclude))?|[TOR])\s*+:"
@@ -95,7 +96,7 @@ class _Reader:
         self._advance(word.start())
         late = _SETTING.match(self.text, self.offset)
         hint = "the preamble and start must come before every T, O and R" if late else ""
-        return fault(self.source, self.line, Code.SYNTAX, f"expected {expected}, not {shown(word[0])}", hint)
+        return fault(self.source, self.line, Code.SYNTAX, f"expected {expected}, not {quoted(word[0])}", hint)
 
     def _preamble(self) -> dict[str, tuple[list[str], int]]:
         preamble: dict[str, tuple[list[str], int]] = {}
@@ -128,7 +129,7 @@ class _Reader:
     def _unknown(self, word: str, variable: str, line: int) -> SpecError:
         labels = self.importer.axis(Parent(variable)).domain.labels
         hint = f"they are numbered 0 to {len(labels) - 1}" if word.isdigit() else suggestion(word, labels)
-        return fault(self.source, line, Code.NOT_A_MEMBER, f"there is no {variable} {shown(word)}", hint)
+        return fault(self.source, line, Code.NOT_A_MEMBER, f"there is no {variable} {quoted(word)}", hint)
 
     def _start(self, preamble: dict[str, tuple[list[str], int]]) -> tuple[np.ndarray, int]:
         axis = self.importer.axis(AFTER)

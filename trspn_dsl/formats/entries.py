@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,6 +11,7 @@ from ..errors import Diagnostic, Span, SpecError
 from ..limits import Limits
 from ..network.ir import Axis, Domain, Source
 from ..syntax.codes import Code
+from ..syntax.wording import quoted
 
 # A position on each axis, or None for the whole axis.
 Cells = tuple[int | None, ...]
@@ -29,16 +29,6 @@ def line_span(source: Source, line: int) -> Span:
 def fault(source: Source, line: int, code: Code, title: str, hint: str = "") -> SpecError:
     span = line_span(source, line)
     return SpecError(Diagnostic(code, title, span, source.excerpt(span), hint))
-
-
-def shown(word: str) -> str:
-    """A word of the file, quoted and short enough for a message."""
-    return repr(word if len(word) <= 40 else word[:40] + "...")
-
-
-def suggestion(word: str, names: Sequence[str]) -> str:
-    near = get_close_matches(word[:100], names[:2000], n=1)
-    return f"did you mean {shown(near[0])}?" if near else ""
 
 
 def positions(domain: Domain) -> dict[str, int | None]:
@@ -61,7 +51,7 @@ def parse_numbers(source: Source, line: int, words: Sequence[str], probabilities
             number = math.nan
         if not math.isfinite(number):
             hint = "write decimals with a point, and put spaces between numbers" if "," in word else ""
-            raise fault(source, line, Code.SYNTAX, f"expected a number, not {shown(word)}", hint)
+            raise fault(source, line, Code.SYNTAX, f"expected a number, not {quoted(word)}", hint)
         if probabilities and number < 0:
             raise fault(source, line, Code.BAD_PROBABILITY, f"the probability {word} is negative")
     raise fault(source, line, Code.SYNTAX, "these numbers are too large to add up")

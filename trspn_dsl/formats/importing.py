@@ -15,7 +15,8 @@ from ..limits import Limits
 from ..network.expressions import Lookup, Number, Parent, Point, Row
 from ..network.ir import Axis, Case, Domain, Network, Parameter, Reward, Rule, Source, Variable
 from ..syntax.codes import Code
-from .entries import Entries, fault, line_span, parse_numbers, shown
+from ..syntax.wording import quoted
+from .entries import Entries, fault, line_span, parse_numbers
 
 # Past this many cells, a table is kept as one array for each action if that is much smaller.
 SPLIT_CELLS = 100_000
@@ -40,8 +41,8 @@ class Importer:
     def count(self, text: str, line: int) -> int:
         """The size of a domain that is given as a number."""
         if not (text.isascii() and text.isdigit() and text.strip("0")):
-            raise fault(self.source, line, Code.SYNTAX, f"expected a count of at least 1, not {shown(text)}")
-        what = f"{self.source.file}:{line}: a variable has {shown(text)} values"
+            raise fault(self.source, line, Code.SYNTAX, f"expected a count of at least 1, not {quoted(text)}")
+        what = f"{self.source.file}:{line}: a variable has {quoted(text)} values"
         self.limits.require("expansion", float(text), what)
         return int(float(text))
 
@@ -51,7 +52,7 @@ class Importer:
         for word in words:
             if word in seen:
                 cause = "is a wildcard, and cannot be a name" if word in "*-" else "is listed twice"
-                raise fault(self.source, line, Code.DUPLICATE, f"{shown(word)} {cause}")
+                raise fault(self.source, line, Code.DUPLICATE, f"{quoted(word)} {cause}")
             seen.add(word)
         return Domain(tuple(words))
 
@@ -176,7 +177,7 @@ class Importer:
         discount = _setting(settings.pop("discount", discount), "discount")
         if settings:
             raise Error(
-                f"cannot set {shown(str(next(iter(settings))))}: "
+                f"cannot set {quoted(str(next(iter(settings))))}: "
                 f"in a .{self.source.format} file only horizon and discount can be set"
             )
         if horizon is not None:

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from ..data.listing import listed, quoted
 from ..errors import Error
 from ..network.ir import Axis, Parameter
+from ..syntax.wording import listed_safely, quoted, suggestion
 from .params_yaml import Inline, place_of
 
 UNKNOWN = "?"
@@ -92,8 +91,8 @@ class Cells:
         position = domain.position(str(label).lower() if domain.kind == "bool" else str(label))
         position = domain.position(label) if position is None else position
         if position is None:
-            near = get_close_matches(str(label), domain.labels, 1) if domain.kind == "labels" else []
-            hint = f"did you mean {quoted(near[0])}?" if near else f"its labels are {listed(domain.labels)}"
+            hint = suggestion(str(label), domain.labels) if domain.kind == "labels" else ""
+            hint = hint or f"its labels are {listed_safely(domain.labels)}"
             raise self.fault(
                 cell, f"has a value for {axis.title}={quoted(label)}, which the spec lacks; {hint}", place
             )

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from ..data.listing import listed, quoted
 from ..errors import Error
 from ..limits import Limits
 from ..network.estimates import Estimates
 from ..network.ir import Axis, Network, Parameter, Source, Split
 from ..network.mixtures import split_network
+from ..syntax.wording import listed_safely, quoted, suggestion
 from .params_cells import Cells, checked_support, checked_values, support_axes
 from .params_settings import saved_settings, set_name, setting
 from .params_yaml import Section, place_of, section_of
@@ -71,7 +70,7 @@ def read_file(
             faults.append(str(error))
     if lacking := [name for name in unknowns if name not in entries and name not in overridden]:
         faults.append(
-            f"the spec has unknowns that the file lacks: {listed(lacking)}; "
+            f"the spec has unknowns that the file lacks: {listed_safely(lacking)}; "
             "to fit one, list it with value: '?'"
         )
     if faults:
@@ -106,8 +105,8 @@ def _unknowns(network: Network) -> dict[str, Parameter]:
 def _no_such_unknown(name: Any, place: str, network: Network) -> Error:
     if any(name in names for names in (network.parameters, network.formulas, network.constants)):
         return Error(f"{place}: {name} is not unknown in the spec; to change it, use --set (in Python, set=)")
-    near = get_close_matches(str(name), _unknowns(network), 1)
-    hint = f"did you mean {quoted(near[0])}?" if near else f"it has {listed(_unknowns(network)) or 'none'}"
+    known = _unknowns(network)
+    hint = suggestion(str(name), known) or f"it has {listed_safely(known) or 'none'}"
     return Error(f"{place}: the spec has no unknown called {quoted(name)}; {hint}")
 
 
@@ -115,7 +114,7 @@ def _require_keys(section: Mapping[str, Any], allowed: Collection[str], what: st
     for key in section:
         if key not in allowed:
             raise Error(
-                f"{place_of(section, key)}: {what} has no {quoted(key)}; it may have {listed(allowed)}"
+                f"{place_of(section, key)}: {what} has no {quoted(key)}; it may have {listed_safely(allowed)}"
             )
 
 
@@ -202,6 +201,6 @@ def _axes_as_saved(parameter: Parameter, entry: Mapping[str, Any]) -> tuple[Axis
     if parameter.owner is None and len(saved) == len(titles):
         return parameter.axes  # Its axes are known by their labels, whatever their domains are now called.
     raise Error(
-        f"{place_of(entry, 'by')}: {parameter.name} is by {listed(saved) or 'nothing'} here, and by "
-        f"{listed(titles) or 'nothing'} in the spec"
+        f"{place_of(entry, 'by')}: {parameter.name} is by {listed_safely(saved) or 'nothing'} here, and by "
+        f"{listed_safely(titles) or 'nothing'} in the spec"
     )

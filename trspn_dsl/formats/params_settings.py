@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..data.listing import quoted
 from ..limits import Limits
 from ..network.ir import Source
 from ..syntax import tree
 from ..syntax.parser import normalised, parse
 from ..syntax.reporting import Reporter
+from ..syntax.wording import quoted
 from .params_yaml import place_of, section_of
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
-from ..data.listing import quoted
 from ..errors import Error
 from ..limits import Limits
+from ..syntax.wording import quoted
 
 _MAP, _LIST = "tag:yaml.org,2002:map", "tag:yaml.org,2002:seq"
 

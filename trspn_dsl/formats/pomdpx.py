@@ -18,7 +18,8 @@ from ..limits import Limits
 from ..network.expressions import Parent
 from ..network.ir import Domain, Network, Source
 from ..syntax.codes import Code
-from .entries import Entries, Values, fault, identity, parse_numbers, positions, shown, suggestion
+from ..syntax.wording import quoted, suggestion
+from .entries import Entries, Values, fault, identity, parse_numbers, positions
 from .importing import MAX_PARENTS, Importer, chain_rule
 
 Kind = Literal["vnamePrev", "vnameCurr", "ObsVar", "ActionVar", "RewardVar"]
@@ -85,7 +86,7 @@ class _Reader:
     def network(self) -> Network:
         importer, root = self.importer, self.root
         if root.tag != "pomdpx":
-            raise self._fault(root, Code.SYNTAX, f"expected <pomdpx>, not {shown(root.tag)}")
+            raise self._fault(root, Code.SYNTAX, f"expected <pomdpx>, not {quoted(root.tag)}")
         sections = list(self._children(root, "Description", "Discount", "Variable", *_SECTIONS))
         discount = self._only(root, "Discount")
         self._declare(self._only(root, "Variable"))
@@ -102,7 +103,7 @@ class _Reader:
     def _children(self, element: Element, *tags: str) -> Iterator[Element]:
         for child in element:
             if child.tag not in tags:
-                title = f"<{element.tag}> cannot hold the element {shown(child.tag)}"
+                title = f"<{element.tag}> cannot hold the element {quoted(child.tag)}"
                 raise self._fault(child, Code.SYNTAX, title, suggestion(child.tag, tags))
             yield child
 
@@ -142,7 +143,7 @@ class _Reader:
             for kind, spelling in zip(kinds, names):
                 if spelling in self.names:
                     raise self._fault(
-                        element, Code.DUPLICATE, f"the name {shown(spelling)} is declared twice"
+                        element, Code.DUPLICATE, f"the name {quoted(spelling)} is declared twice"
                     )
                 self.names[spelling] = kind, name  # type: ignore[assignment]
             self.declared[name] = element
@@ -159,7 +160,7 @@ class _Reader:
             return "action" if element.tag == "ActionVar" else "observed"
         flag = element.get("fullyObs", "false").strip().lower()
         if flag not in ("true", "false", "1", "0"):
-            raise self._fault(element, Code.SYNTAX, f"fullyObs must be true or false, not {shown(flag)}")
+            raise self._fault(element, Code.SYNTAX, f"fullyObs must be true or false, not {quoted(flag)}")
         return "observed" if flag in ("true", "1") else "hidden"
 
     def _domain(self, element: Element) -> Domain:
@@ -176,12 +177,12 @@ class _Reader:
             if word not in self.names:
                 hint = suggestion(word, list(self.names))
                 raise self._fault(
-                    element, Code.UNKNOWN_NAME, f"{shown(word)} is not declared in <Variable>", hint
+                    element, Code.UNKNOWN_NAME, f"{quoted(word)} is not declared in <Variable>", hint
                 )
             kind, name = self.names[word]
             if kind not in allowed:
                 title = (
-                    f"in <{section}>, <{element.tag}> takes {' or '.join(allowed)}; {shown(word)} is {kind}"
+                    f"in <{section}>, <{element.tag}> takes {' or '.join(allowed)}; {quoted(word)} is {kind}"
                 )
                 raise self._fault(element, Code.BAD_PARENT, title)
             earlier = kind in ("vnamePrev", "ActionVar") and section != "InitialStateBelief"
@@ -215,7 +216,7 @@ class _Reader:
         for index, child in enumerate(children):
             if child.variable in (importer.first if initial else importer.later):
                 raise self._fault(
-                    function, Code.DUPLICATE, f"<{section}> defines {shown(child.variable)} twice"
+                    function, Code.DUPLICATE, f"<{section}> defines {quoted(child.variable)} twice"
                 )
             name = f"{child.variable}_{'start' if initial else 'table'}"
             later = len(children) - index - 1
@@ -228,7 +229,7 @@ class _Reader:
             title = f'the {entries.title} are a decision diagram (type="DD"), which cannot be read'
             raise self._fault(parameter, Code.SYNTAX, title, 'write them as a table, with type="TBL"')
         if kind.upper() != "TBL":
-            raise self._fault(parameter, Code.SYNTAX, f'only type="TBL" can be read, not {shown(kind)}')
+            raise self._fault(parameter, Code.SYNTAX, f'only type="TBL" can be read, not {quoted(kind)}')
         known = [self.positions[parent.variable] for parent in scope]
         sizes = [len(axis.domain) for axis in entries.axes]
         for entry in self._children(parameter, "Entry"):
@@ -246,7 +247,7 @@ class _Reader:
                 word, axis = next((w, a) for w, a, names in zip(words, entries.axes, known) if w not in names)
                 hint = suggestion(word, axis.domain.labels)
                 raise self._fault(
-                    instance, Code.NOT_A_MEMBER, f"{axis.title} has no value {shown(word)}", hint
+                    instance, Code.NOT_A_MEMBER, f"{axis.title} has no value {quoted(word)}", hint
                 ) from None
             values = self._values(self._only(entry, "ProbTable", "ValueTable"), words, sizes, outcomes)
             entries.write(cells, values, self.lines[entry])
@@ -290,7 +291,7 @@ class _Reader:
                 lacking = "" if name in importer.first else "InitialStateBelief"
                 lacking = lacking if name in importer.later else "StateTransitionFunction"
             if lacking:
-                raise self._fault(element, Code.NO_RULE, f"<{lacking}> does not define {shown(name)}")
+                raise self._fault(element, Code.NO_RULE, f"<{lacking}> does not define {quoted(name)}")
 
 
 def _words(element: Element) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import Error
 from ..network.ir import Network, Variable
-from ..syntax.reporting import listed, nearest
+from ..syntax.wording import listed, nearest
 
 Schedule = dict[str, np.ndarray]
 

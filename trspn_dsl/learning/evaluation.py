@@ -23,7 +23,7 @@ from ..inference.settings import whole_number
 from ..network.bound import Bound
 from ..network.ir import BOOL, Network, Variable
 from ..runtime.history import summary_before
-from ..syntax.reporting import counted
+from ..syntax.wording import counted
 from .evaluation_metrics import (
     METRICS,
     covered,

@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from ..errors import Error
+from ..inference.settings import whole_number
 from ..network.mixtures import MOST_COMPONENTS
 
 PRIOR = 0.01
@@ -35,26 +36,20 @@ def checked_options(
 ) -> Options:
     if split_leaves is None or isinstance(split_leaves, bool):
         split_leaves = COMPONENTS if split_leaves else 1
-    components = max(_whole("split_leaves", split_leaves, 0), 1)
+    components = max(whole_number(split_leaves, "split_leaves", 0), 1)
     if components > MOST_COMPONENTS:
         raise Error(f"split_leaves allows at most {MOST_COMPONENTS} components, not {components}")
     return Options(
-        None if restarts is None else max(_whole("restarts", restarts, 0), 1),
-        0 if seed is None else _whole("seed", seed, 0),
-        MAX_ITER if max_iter is None else _whole("max_iter", max_iter, 0),
-        None if tol is None else _amount("tol", tol),
-        PRIOR if prior is None else _amount("prior", prior),
+        None if restarts is None else max(whole_number(restarts, "restarts", 0), 1),
+        0 if seed is None else whole_number(seed, "seed", 0),
+        MAX_ITER if max_iter is None else whole_number(max_iter, "max_iter", 0),
+        None if tol is None else _amount(tol, "tol"),
+        PRIOR if prior is None else _amount(prior, "prior"),
         components,
     )
 
 
-def _whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise Error(f"{name} must be a whole number, {least} or more, not {value!r}")
-    return int(value)
-
-
-def _amount(name: str, value: Any) -> float:
+def _amount(value: Any, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise Error(f"{name} must be a finite number, 0 or more, not {value!r}")
     return float(value)

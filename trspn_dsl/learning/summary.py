@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..network.ir import Parameter
-from ..syntax.reporting import counted
+from ..syntax.wording import counted
 from .uncertainty import FEW_ROWS, at_range_end
 
 if TYPE_CHECKING:

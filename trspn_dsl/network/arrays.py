@@ -2,8 +2,9 @@
 
 from ..syntax import tree
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, Reported, counted, listed
+from ..syntax.reporting import Fault, Reported
 from ..syntax.tree import Braces, Entry, Indexed, Name, Node, Vector
+from ..syntax.wording import counted, listed
 from .ir import Domain, Formula, Parameter
 from .lowering import constant_member
 from .scope import Scope

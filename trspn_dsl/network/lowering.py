@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from ..syntax import tree
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, Reported, counted
+from ..syntax.reporting import Fault, Reported
 from ..syntax.tree import Applied, Chain, Conditional, Indexed, Name, Node
 from ..syntax.vocabulary import DISTRIBUTIONS, FUNCTIONS, LAGS
+from ..syntax.wording import counted
 from .expressions import Call, Choose, Expr, Lookup, Number, Parent
 from .folding import call, chain
 from .ir import BOOL, Axis, Domain

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, counted
+from ..syntax.reporting import Fault
 from ..syntax.tree import Braces, Node, Param, Unknown, Vector
 from ..syntax.vocabulary import KINDS
+from ..syntax.wording import counted
 from .arrays import is_array, spread
 from .domains import domain_of
 from .expressions import Expr, Lookup, Number, Weights

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from ..syntax import tree
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, counted
+from ..syntax.reporting import Fault
 from ..syntax.tree import Applied, Conditional, Node
 from ..syntax.vocabulary import DISTRIBUTIONS
+from ..syntax.wording import counted
 from .arrays import mismatch, partly_indexed, spread
 from .covariances import covariance_of
 from .expressions import Expr, Family, Lookup, Number, Point, Result, Row, Weights

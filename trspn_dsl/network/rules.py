@@ -9,8 +9,9 @@ import numpy as np
 from ..errors import Span
 from ..syntax import tree
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, Reported, closest, listed
+from ..syntax.reporting import Fault, Reported
 from ..syntax.tree import Node, RuleStatement
+from ..syntax.wording import closest, listed
 from .coverage import Times
 from .expressions import Call, Parent, Result
 from .graphs import ordered

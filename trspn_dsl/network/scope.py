@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from ..errors import Span
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, Reported, counted
+from ..syntax.reporting import Fault, Reported
 from ..syntax.tree import Name
+from ..syntax.wording import counted
 from .expressions import Lookup, Number, Parent, Time
 from .ir import BOOL, Domain
 from .symbols import Symbols

@@ -8,8 +8,9 @@ from typing import Any
 from ..errors import Error, Span
 from ..syntax import tree
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, listed, nearest
+from ..syntax.reporting import Fault
 from ..syntax.tree import Node
+from ..syntax.wording import listed, nearest
 from .symbols import Symbols
 
 PART = re.compile(r"([^\[\]]+)\[(.+)\]")

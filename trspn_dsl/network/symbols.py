@@ -8,9 +8,10 @@ import numpy as np
 
 from ..errors import Span
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, Reported, Reporter, nearest
+from ..syntax.reporting import Fault, Reported, Reporter
 from ..syntax.tree import Name
 from ..syntax.vocabulary import BARE_WORDS, RESERVED
+from ..syntax.wording import nearest
 from .interpret import Context
 from .ir import Domain, Formula, Network, Parameter, Source, Variable
 from .values import Value

@@ -14,7 +14,8 @@ import numpy as np
 from ..errors import Diagnostic
 from ..runtime.rules import RuleFault
 from ..syntax.codes import Code
-from ..syntax.reporting import Reporter, listed
+from ..syntax.reporting import Reporter
+from ..syntax.wording import listed
 from .coverage import Times
 from .decisions import reward_times
 from .expressions import (

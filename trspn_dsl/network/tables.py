@@ -8,8 +8,9 @@ import numpy as np
 from ..errors import Span
 from ..syntax import tree
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, Reported, counted
+from ..syntax.reporting import Fault, Reported
 from ..syntax.tree import Body, Node, TableRow
+from ..syntax.wording import counted
 from .coverage import Coverage, Gap, Patterns, Times
 from .expressions import Expr, Number, Parent, Result
 from .faults import circumstances

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from ..errors import Span
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, listed, nearest
+from ..syntax.reporting import Fault
 from ..syntax.vocabulary import spelled
+from ..syntax.wording import listed, nearest
 from .expressions import Call, Choose, Expr, Number
 from .ir import BOOL, Domain
 

@@ -6,8 +6,9 @@ from itertools import pairwise, product
 from typing import Any
 
 from ..syntax.codes import Code
-from ..syntax.reporting import Fault, counted
+from ..syntax.reporting import Fault
 from ..syntax.tree import Declaration, Indexed, Name
+from ..syntax.wording import counted
 from .domains import domain_of
 from .ir import Variable
 from .lowering import constant, constant_member

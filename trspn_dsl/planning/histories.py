@@ -12,7 +12,7 @@ import numpy as np
 from ..data.dataset import Dataset
 from ..errors import DataError, Error
 from ..runtime.pomdp_inputs import encoded_value
-from ..syntax.reporting import nearest
+from ..syntax.wording import nearest
 
 if TYPE_CHECKING:
     from .plan import Plan

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import Error
 from ..network.bound import Bound
 from ..network.ir import Parameter
-from ..syntax.reporting import nearest
+from ..syntax.wording import nearest
 
 _CELL = re.compile(r"(.+?)\[([^\[\]]+)\]")
 

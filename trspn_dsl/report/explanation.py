@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..data.listing import listed
 from ..errors import Error, LimitError, PlanningError
 from ..learning.problem import problem_of
 from ..network.bound import Bound
@@ -13,7 +12,8 @@ from ..planning.problem import open_process
 from ..pomdp.refusals import plannable
 from ..rspn.layers import build_rspn
 from ..rspn.schedule import lower, usual_lowering
-from ..rspn.sizes import ParameterCounts, Size, figure, parameter_counts, piece_size
+from ..rspn.sizes import ParameterCounts, Size, parameter_counts, piece_size
+from ..syntax.wording import counted, figure, listed_safely
 
 ROLES = ("hidden", "observed", "input", "action")
 # Reachable states are counted only up to this many candidates, so that explaining stays quick.
@@ -67,7 +67,7 @@ class Explanation:
     def _overview(self) -> Iterator[str]:
         yield f"Model {self.model}"
         yield from (_row(role, _listed(names)) for role, names in self.variables.items() if names)
-        yield _row("interface", f"{_listed(self.interface)} ({_counted(self.interface_size, 'joint state')})")
+        yield _row("interface", f"{_listed(self.interface)} ({counted(self.interface_size, 'joint state')})")
 
     def _nodes(self) -> Iterator[str]:
         fields = ("layers", "sums", "products", "leaves", "edges", "width")
@@ -83,19 +83,19 @@ class Explanation:
             if (cost := getattr(self, name)) is None:
                 yield _row(title, f"refused: {self.refusals[name]}")
                 continue
-            sizes = f"a message of {_counted(cost.message, 'number')}; largest array {figure(cost.largest)}"
-            yield _row(title, f"{_counted(cost.multiplications, 'multiplication')}; {sizes}")
+            sizes = f"a message of {counted(cost.message, 'number')}; largest array {figure(cost.largest)}"
+            yield _row(title, f"{counted(cost.multiplications, 'multiplication')}; {sizes}")
 
     def _parameters(self) -> Iterator[str]:
         counts = self.parameters
         yield "Probabilities in a slice"
-        terms = [f"{_counted(counts.states, 'state')} squared"]
-        terms += [_counted(counts.action_sets, "action set")] * (counts.action_sets > 1)
-        terms += [_counted(counts.input_values, "input value")] * (counts.input_values > 1)
+        terms = [f"{counted(counts.states, 'state')} squared"]
+        terms += [counted(counts.action_sets, "action set")] * (counts.action_sets > 1)
+        terms += [counted(counts.input_values, "input value")] * (counts.input_values > 1)
         yield _row("flat", f"{figure(counts.flat)} ({' x '.join(terms)})")
         saving = counts.flat // max(counts.factored, 1)
         yield _row("factored", figure(counts.factored) + f" ({figure(saving)} times fewer)" * (saving > 1))
-        yield _row("to fit, in all", _counted(self.free_parameters, "free parameter"))
+        yield _row("to fit, in all", counted(self.free_parameters, "free parameter"))
 
     def _pomdp(self) -> Iterator[str]:
         yield "POMDP"
@@ -172,8 +172,4 @@ def _row(title: str, text: str) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return listed(names) or "none"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{figure(count)} {noun}{'s' * (count != 1)}"
+    return listed_safely(names) or "none"

@@ -13,6 +13,7 @@ from ..data.cohort import Records
 from ..errors import LimitError
 from ..learning.result import Fit, fit_as_given
 from ..network.bound import Bound
+from ..syntax.wording import counted
 from .cards import Card, Group, Section, part, plotted, unless_refused
 from .fit_plots import calibration_figure, plot_learning_curve, states_figure
 from .interpretation import FEWEST_ROWS, Reading
@@ -61,7 +62,7 @@ def _estimate_cards(table: Any) -> Iterator[Card]:
         scales = shown.groupby(shown["parameter"].map(lambda name: re.sub(r"row \d+ ", "", name)), sort=False)
         estimates = [estimate for _, own in scales for estimate in _estimates(own, prefix)]
         caption = f"The first {_MOST_ESTIMATES} of {len(rows):,}." * (len(rows) > _MOST_ESTIMATES)
-        title = f"{owner}: {len(rows):,} number{'s' * (len(rows) > 1)}"
+        title = f"{owner}: {counted(len(rows), 'number')}"
         yield Card(title, part("estimates", estimates), caption, wide=True, folded=len(rows) > 24)
 
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from ..network.bound import Bound
 from ..network.ir import Network, Reward, Rule, Variable
-from ..rspn.sizes import figure
+from ..syntax.wording import figure
 from .cards import Card, Group, Section, graphed, part, unless_refused
 from .dot import shortened
 from .network_drawing import network_graph

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
 
-from ..data.listing import listed
 from ..planning.course import course, pathways
 from ..planning.plan import STOPS, Plan
 from ..planning.tornado import tornado
 from ..planning.worth import worth_of_tests
+from ..syntax.wording import listed_safely
 from .cards import Card, Group, Section, part, plotted, unless_refused
 from .plan_plots import MOST_BARS, RARE, columns_of, course_figure, plot_rewards, tests_figure, tornado_figure
 from .tables import amount, percent
@@ -118,7 +118,9 @@ def _tornado(plan: Plan, seconds: float) -> Iterator[Card]:
     caption = "Each parameter is lowered and raised by a quarter (a probability, in its odds). The plan stays as it is."
     caption += f" These are the {MOST_BARS} widest swings of {len(swings)}." * (len(swings) > MOST_BARS)
     if skipped := swings.attrs["skipped"]:
-        caption += f" Not tried, for lack of time (see --time-limit) or of a valid range: {listed(skipped)}."
+        caption += (
+            f" Not tried, for lack of time (see --time-limit) or of a valid range: {listed_safely(skipped)}."
+        )
     yield Card("Which numbers matter most", plotted(tornado_figure(swings)), caption)
     rows = [
         (

@@ -13,6 +13,7 @@ from ..network.ir import Network
 from ..network.rulecode import compiled_rules
 from ..rspn.layers import Indicators, Layer, Piece, ProductLayer, SumLayer, build_rspn, table_shape
 from ..rspn.sizes import piece_size
+from ..syntax.wording import counted
 from . import palette as colour
 from .dot import Drawing, shortened
 
@@ -82,14 +83,13 @@ def _draw_layers(drawing: Drawing, piece: Piece) -> None:
 
 def _layer_box(layer: Layer) -> dict[str, Any]:
     count = math.prod(layer.shape)
-    plural = "s" * (count != 1)
     if isinstance(layer, SumLayer):
-        return {**_SUM, "label": f"+  {count:,} sum{plural} over {shortened(layer.variable, 24)}"}
+        return {**_SUM, "label": f"+  {counted(count, 'sum')} over {shortened(layer.variable, 24)}"}
     if isinstance(layer.leaves, Indicators):
         leaves = f"[{shortened(layer.leaves.variable, 24)}]"
     else:
         leaves = f"P({shortened(layer.leaves.rule.removeprefix('initial '), 24)})"
-    return {**_PRODUCT, "label": f"×  {count:,} product{plural} with {leaves}"}
+    return {**_PRODUCT, "label": f"×  {counted(count, 'product')} with {leaves}"}
 
 
 def _listed(names: Sequence[str]) -> str:

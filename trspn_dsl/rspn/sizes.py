@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from decimal import Decimal
 
 from ..network.ir import Network
 from .layers import Distributions, Piece, Rspn, SumLayer, table_shape
@@ -37,11 +36,6 @@ class ParameterCounts:
     input_values: int
     flat: int
     factored: int
-
-
-def figure(count: int) -> str:
-    """A count for people to read. It may have hundreds of digits, and be too large for a float."""
-    return f"{count:,}" if count < 10**15 else f"{Decimal(count):.1e}"
 
 
 def piece_size(piece: Piece) -> Size:

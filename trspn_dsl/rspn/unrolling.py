@@ -7,12 +7,13 @@ from numbers import Integral
 import numpy as np
 
 from ..errors import Error
+from ..syntax.wording import figure
 from .cells import fixed_weight
 from .evidence import Tables
 from .graph import Graph
 from .layers import Distributions, Indicators, Pointers, ProductLayer, Rspn, SumLayer, table_shape
 from .nodes import Cell, Identifier, Leaf, Node, Product, Sum
-from .sizes import figure, unrolled_size
+from .sizes import unrolled_size
 
 
 def unroll(rspn: Rspn, length: int, tables: Tables | None = None) -> Graph:

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 from .builder import Placed
 from .codes import Code
-from .reporting import Fault, listed, nearest
+from .reporting import Fault
 from .vocabulary import KEYWORDS, STATEMENT_WORDS
+from .wording import listed, nearest
 
 # What people bring from other languages and from word processors.
 HABITS = {

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
-from itertools import islice
 from typing import TypeVar
 
 from ..errors import Diagnostic, Span, SpecError
@@ -88,27 +86,3 @@ class Reporter:
         if failed:
             raise Reported
         return made
-
-
-def closest(word: str, known: Iterable[str]) -> str | None:
-    spellings = {name[:40].casefold(): name for name in islice(known, 1000) if name != word}
-    close = get_close_matches(word[:40].casefold(), spellings, n=1)
-    return spellings[close[0]] if close else None
-
-
-def nearest(word: str, known: Iterable[str]) -> str:
-    """A hint with the closest spelling, or nothing if none is close."""
-    close = closest(word, known)
-    return f"did you mean `{close}`?" if close else ""
-
-
-def listed(words: Iterable[str], last: str = ", ", most: int = 12) -> str:
-    """Words as a list in a sentence, cut short if it is long."""
-    shown = list(islice(words, most + 1))
-    if len(shown) > most:
-        return ", ".join([*shown[:most], "..."])
-    return last.join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

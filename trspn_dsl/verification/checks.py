@@ -16,8 +16,9 @@ from ..rspn.evidence import Record
 from ..rspn.graph import Flows, Graph
 from ..rspn.layers import Rspn, build_rspn
 from ..rspn.schedule import lower
-from ..rspn.sizes import figure, unrolled_size
+from ..rspn.sizes import unrolled_size
 from ..rspn.unrolling import unroll
+from ..syntax.wording import counted, figure
 from .beliefs import belief_gaps, without_behaviour
 from .comparisons import Gap, Standalone, answer_gaps, gap, rounding, statistic_gaps
 from .enumeration import Joint, flow_weights
@@ -92,8 +93,7 @@ class _Run:
             return Check(name, "failed", f"they differ by {worst.size:.2g} in {worst.what}")
         longest = max(record.length for record in records)
         guessed = ", with random values for the unknowns" if self.trial.guesses else ""
-        detail = f"{len(records)} record{'s' * (len(records) > 1)}"
-        detail += f" of up to {longest} slice{'s' * (longest > 1)}{guessed}"
+        detail = f"{counted(len(records), 'record')} of up to {counted(longest, 'slice')}{guessed}"
         return Check(name, "passed", f"{detail}; the largest difference is {worst.size:.1g}")
 
     @cached_property
