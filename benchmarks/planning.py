@@ -31,7 +31,7 @@ MEMORY_CAP = 8 << 30
 
 @dataclass(frozen=True)
 class Case:
-    """The goal is a gap of at most `gap` with a lower bound of at least `lower`, within `seconds`.
+    """The goal is a gap of at most `gap` with a lower bound of at least `lower`, within `seconds` and `megabytes`.
 
     The true value lies in `interval`, and the recorded solver took `recorded` seconds.
     """
@@ -44,6 +44,7 @@ class Case:
     lower: float = -math.inf
     interval: tuple[float, float] = (-math.inf, math.inf)
     recorded: float | None = None
+    megabytes: float = math.inf
 
     def load(self) -> trspn.Model:
         return trspn.load(self.path, set=self.settings)
@@ -66,7 +67,7 @@ def _recorded(name: str) -> list[dict[str, Any]]:
 
 def cases() -> Iterator[Case]:
     specs = ROOT / "specs"
-    yield Case("vsd.dbn", specs / "vsd.dbn", 1e-3, 10, interval=(73.38307, 73.40853))
+    yield Case("vsd.dbn", specs / "vsd.dbn", 1e-3, 10, interval=(73.38307, 73.40853), megabytes=1000)
     yield Case("vsd_full.dbn", specs / "vsd_full.dbn", 1e-2, 60)
     yield Case("network.dbn, N = 12", specs / "network.dbn", math.inf, 60, {"N": 12})
     if not POMDP.is_dir():
@@ -77,6 +78,8 @@ def cases() -> Iterator[Case]:
         lower, upper, seconds = row["lower"], row["upper"], row["load_seconds"] + row["solve_seconds"]
         goal = (upper - lower, 4, {}, lower) if seconds > 1 else (1e-3, 0.2, {}, -math.inf)
         yield Case(name, POMDP / name, *goal, (lower, upper), seconds)
+    rocks = POMDP / "RockSample_11_11.pomdpx"
+    yield Case(f"{rocks.name}, run on to a limit", rocks, math.inf, 120, megabytes=500)
     for row in _recorded("exact_values.csv"):
         if row["seconds"] > 1:
             settings = {"horizon": int(row["horizon"]), "discount": row["discount"]}
@@ -158,11 +161,13 @@ def _peer_cell(case: Case, own: Result, result: Result | str) -> str:
 def _row(case: Case, own: Result, others: list[Result | str]) -> list[str]:
     goal = "any bounds" if case.gap == math.inf else f"gap {case.gap:.3g}"
     goal += f", lower {case.lower:g}" * (case.lower > -math.inf)
-    met = case.is_met(own.lower, own.upper) and own.seconds <= case.seconds
+    met = (
+        case.is_met(own.lower, own.upper) and own.seconds <= case.seconds and own.megabytes <= case.megabytes
+    )
     recorded = case.recorded and f"{case.recorded:.3g} s ({case.recorded / own.seconds:.1f}x)"
     return [
         case.name,
-        f"{goal} in {case.seconds:.2g} s",
+        f"{goal} in {case.seconds:.3g} s" + f" and {case.megabytes:,} MB" * (case.megabytes < math.inf),
         f"{own.seconds:.3g} s ({own.megabytes:,.0f} MB)",
         f"[{own.lower:.7g}, {own.upper:.7g}]",
         "wrong" if not _overlaps(own, *case.interval) else "yes" if met else "no",

@@ -32,7 +32,7 @@ class Rounds(list):
         return all(lower - rounding <= value <= upper + rounding for lower, upper in self)
 
 
-@settings(max_examples=15)
+@settings(max_examples=settings().max_examples // 2)
 @given(random_specs(planning=True, states=8))
 def test_bounds_and_recommendations_equal_an_exhaustive_search(text):
     model = trspn.loads(text, set={"horizon": min(2, trspn.loads(text).network.horizon)})
@@ -60,7 +60,7 @@ def test_an_endless_plan_earns_its_lower_bound_after_any_round(seed, states, dis
     assert plan.lower - 1e-9 * abs(value) <= value <= plan.upper + 1e-9 * abs(value)
 
 
-@settings(max_examples=10)
+@settings(max_examples=settings().max_examples // 2)
 @given(SEEDS, st.sampled_from([0.6, 0.9]))
 def test_endless_bounds_enclose_value_iteration_on_a_fine_grid(seed, discount):
     flat, rounds = random_flat(seed, states=2, discount=discount), Rounds(30)

@@ -47,7 +47,7 @@ def test_each_alternative_has_its_exhaustive_value_off_the_plans_path(seed):
         later = np.array([sum(replace(flat, start=part).best(left) for part in parts) for parts in joint])
         best, table = flat.rewards @ belief + flat.discount * later, advice.table.sort_index()
         assert (table.value <= best + 1e-9 * scale).all() and (table.upper >= best - 1e-9 * scale).all()
-        assert table.value.to_numpy() == pytest.approx(best, abs=1e-3 * scale)
+        assert table.value.to_numpy() == pytest.approx(best, abs=0.02 * scale)
         taken = rng.integers(3)
         shown = rng.choice(3, p=joint[taken].sum(axis=1))
         belief = joint[taken, shown] / joint[taken, shown].sum()

@@ -33,7 +33,7 @@ def test_branches_that_lead_to_the_same_choice_are_merged(specs):
     assert (edge.label, edge.probability, edge.child.action) == ("any observation", 1, {"act": "listen"})
 
 
-@settings(max_examples=12)
+@settings(max_examples=settings().max_examples // 2)
 @given(random_specs(planning=True, states=8))
 def test_each_history_has_one_path_with_its_probability_and_its_recommendation(text):
     model = trspn.loads(text, set={"horizon": 2})
