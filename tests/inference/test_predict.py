@@ -8,11 +8,11 @@ from scipy import stats
 import trspn_dsl as trspn
 from tests.inference.reference import CLINIC, cells_of, label_columns, record_with, some_records
 from tests.strategies import specs as random_specs
+from tests.verification.cases import predict_joint
 from trspn_dsl.inference.ancestral import draw_records
 from trspn_dsl.inference.particles import Sampling
 from trspn_dsl.inference.prediction import predictions
 from trspn_dsl.rspn.evidence import Tables
-from trspn_dsl.verification.enumeration import predict_joint
 from trspn_dsl.verification.samples import dataset_of, whole_records
 
 CHAIN = """

@@ -12,7 +12,7 @@ from trspn_dsl.network.interpret import evaluate, matching_case, result_log_dens
 from trspn_dsl.network.ir import Split
 from trspn_dsl.network.mixtures import own_unknowns, split_network
 from trspn_dsl.rspn.evidence import Record, Tables
-from trspn_dsl.verification.enumeration import joint_size
+from trspn_dsl.verification.enumeration import Joint, joint_size
 from trspn_dsl.verification.samples import blanked, guess_params, whole_records
 
 TOLERANCE = 1e-10
@@ -22,6 +22,14 @@ def assert_agree(gaps, scores=()):
     """A posterior is the exponential of a difference of logs, so records with huge `scores` hold fewer digits."""
     tolerance = max(TOLERANCE, 1e-14 * max((abs(score) for score in scores if score > -math.inf), default=0))
     assert [gap for gap in gaps if gap.size > tolerance] == []
+
+
+def predict_joint(tables, record, t, name):
+    """Given the earlier rows and row t's inputs. An action also has the row's other cells, but no action."""
+    network = tables.network
+    roles = ("action",) if network.variables[name].role == "action" else ("hidden", "observed", "action")
+    unseen = [(other, t) for role in roles for other in network.named(role) if other not in network.given]
+    return Joint(tables, record.head(t + 1).without(network, unseen))
 
 
 def valued_model(text, rng):

@@ -13,6 +13,7 @@ from tests.verification.cases import (
     assert_agree,
     awkward_records,
     mean_and_sd,
+    predict_joint,
     sharpened,
     tables_of,
     valued_model,
@@ -21,12 +22,26 @@ from trspn_dsl.codegen.assemble import execute
 from trspn_dsl.codegen.rspn import rspn_source
 from trspn_dsl.inference.engine import NeedsSampling, engine_of
 from trspn_dsl.rspn.unrolling import unroll
-from trspn_dsl.verification.comparisons import Standalone, answer_gaps, gap, prediction_gaps, statistic_gaps
-from trspn_dsl.verification.enumeration import Joint, filter_joint, flow_weights, predict_joint
+from trspn_dsl.verification.comparisons import Standalone, answer_gaps, gap, statistic_gaps
+from trspn_dsl.verification.enumeration import Joint, filter_joint, flow_weights
 from trspn_dsl.verification.samples import dataset_of
 
 seeds = st.integers(0, 2**32)
 any_spec = st.one_of(specs(), specs(unknowns=True))
+
+
+def prediction_gaps(code, params, tables, records):
+    """One step ahead, for the finite variables that have an exact prediction."""
+    network, data = tables.network, dataset_of(tables.network, records)
+    for name in network.variables:
+        if network.is_finite(name) and name not in network.given:
+            try:
+                found = code.predict(data, params, [name])[name]
+            except NeedsSampling:
+                continue
+            rows = [(record, t) for record in records for t in range(record.length)]
+            expected = [predict_joint(tables, record, t, name).marginal([(name, t)]) for record, t in rows]
+            yield gap(found.T, expected, f"the prediction of {name}")
 
 
 def real_gaps(code, params, joints):

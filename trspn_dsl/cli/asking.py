@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ..errors import Error
+from ..syntax.wording import counted
 from .clauses import read_do, read_evidence
 from .options import (
     Data,
@@ -65,8 +66,6 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Give each subject's log-likelihood."""
-    from ..syntax.wording import counted
-
     protect_inputs(output, spec, data, params)
     model = _open_fitted(spec, params, set, limit)
     scores = model.log_likelihood(open_data(model, data, id, time, step, origin, scheduler))

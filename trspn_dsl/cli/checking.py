@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import Diagnostic, Error, SpecError
+from ..syntax.wording import counted
 from .options import Json, Limit, Params, Set, assignments
-from .output import print_json, say
+from .output import print_json, say, say_error
 
 
 def check(
@@ -29,7 +30,7 @@ def check(
         except SpecError as error:
             found = error.diagnostics
         except Error as error:
-            say(f"error: {error}")
+            say_error(error)
             records.append({"file": str(spec), "severity": "error", "title": str(error)})
             continue
         records += map(_record, found)
@@ -46,8 +47,6 @@ def _record(diagnostic: Diagnostic) -> dict[str, Any]:
 
 
 def _summary(found: tuple[Diagnostic, ...]) -> str:
-    from ..syntax.wording import counted
-
     counts = {kind: sum(each.severity == kind for each in found) for kind in ("error", "warning")}
     words = [counted(count, kind) for kind, count in counts.items() if count]
     return ", ".join(words if counts["error"] else ["ok", *words])

@@ -4,33 +4,29 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from . import options
+from .options import Json, Limit, Params, Set, Spec, assignments, open_model
 from .output import print_json, protect_inputs, say
+from .solving import Input, Weight
 
 
 def convert(
-    spec: options.Spec,
+    spec: Spec,
     output: Annotated[Path, Argument(help="The file to write: .dbn, .pomdp or .pomdpx.")],
-    input: Annotated[
-        list[str] | None,
-        Option("--input", metavar="NAME=VALUE", help="An input's value, or a list by slice."),
-    ] = None,
-    weight: Annotated[
-        list[str] | None, Option("--weight", metavar="NAME=NUMBER", help="Scale a named reward.")
-    ] = None,
-    params: options.Params = None,
-    set: options.Set = None,
-    limit: options.Limit = None,
-    json: options.Json = False,
+    input: Input = None,
+    weight: Weight = None,
+    params: Params = None,
+    set: Set = None,
+    limit: Limit = None,
+    as_json: Json = False,
 ) -> None:
     """Write a model in another format, with the same optimal value."""
     protect_inputs(output, spec, params)
-    inputs, weights = options.assignments(input), options.assignments(weight)
-    options.open_model(spec, params, set, limit).convert(output, inputs, weights)
+    inputs, weights = assignments(input), assignments(weight)
+    open_model(spec, params, set, limit).convert(output, inputs, weights)
     say(f"wrote {output}")
-    if json:
+    if as_json:
         print_json({"output": output, "bytes": output.stat().st_size})
 
 

@@ -7,7 +7,7 @@ from .options import Data, Id, Json, Output, Time
 from .output import print_json, protect_inputs, say
 
 
-def init(data: Data, output: Output = None, id: Id = None, time: Time = None, json: Json = False) -> None:
+def init(data: Data, output: Output = None, id: Id = None, time: Time = None, as_json: Json = False) -> None:
     """Draft a commented spec from a table's columns."""
     from ..data.drafting import draft_spec
     from ..files import write_text
@@ -19,7 +19,7 @@ def init(data: Data, output: Output = None, id: Id = None, time: Time = None, js
     if output:
         write_text(output, text)
         say(f"wrote {output}")
-    if json:
+    if as_json:
         print_json({"output": output, "spec": text})
     elif not output:
         print(text, end="")

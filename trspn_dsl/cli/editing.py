@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from ..errors import Error, SpecError
+from ..errors import Error
 from .options import Json, Limit, assignments
-from .output import print_json, say
+from .output import print_json, say, say_error
 
 
 def fmt(
@@ -42,7 +42,7 @@ def fmt(
             if writing:
                 write_text(spec, formatted)
         except Error as error:
-            say(str(error) if isinstance(error, SpecError) else f"error: {error}")
+            say_error(error)
             failed.append(str(spec))
             continue
         changed.append(str(spec))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from . import options as shared
+from .options import Data, Id, Json, Limit, Origin, Params, Seed, Set, Spec, Step, Time, open_model
 from .output import print_json, protect_inputs, say
 from .tables import Scheduler, open_data
 
@@ -28,8 +28,8 @@ REPORTED = (
 
 
 def fit(
-    spec: shared.Spec,
-    data: shared.Data,
+    spec: Spec,
+    data: Data,
     output: Annotated[
         Path | None,
         Option(
@@ -54,16 +54,16 @@ def fit(
     summary: Annotated[
         bool, Option("--summary", help="Print every estimate with its standard error.")
     ] = False,
-    params: shared.Params = None,
-    set: shared.Set = None,
-    limit: shared.Limit = None,
-    id: shared.Id = None,
-    time: shared.Time = None,
-    step: shared.Step = None,
-    origin: shared.Origin = None,
+    params: Params = None,
+    set: Set = None,
+    limit: Limit = None,
+    id: Id = None,
+    time: Time = None,
+    step: Step = None,
+    origin: Origin = None,
     scheduler: Scheduler = None,
-    seed: shared.Seed = None,
-    as_json: shared.Json = False,
+    seed: Seed = None,
+    as_json: Json = False,
 ) -> None:
     """Learn the unknowns from records. If a long fit is killed, the same command resumes it."""
     from ..formats.params import params_text
@@ -81,7 +81,7 @@ def fit(
     if checkpoint and checkpoint.exists():
         say(f"note: resuming from {checkpoint}; remove it to start afresh")
         params, restarts = checkpoint, None
-    model = shared.open_model(spec, params, set, limit)
+    model = open_model(spec, params, set, limit)
     records = open_data(model, data, id, time, step, origin, scheduler)
     result = learn(model, records, restarts, seed, checkpoint=checkpoint, **settings)
     if output:

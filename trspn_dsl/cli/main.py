@@ -12,7 +12,7 @@ import typer
 
 from .. import __version__
 from ..errors import Error
-from .output import say
+from .output import say, say_error
 
 # Each module of this package lists its commands in COMMANDS, by name.
 MODULES = (
@@ -69,9 +69,6 @@ def main(arguments: list[str] | None = None) -> None:
                 build_app()(arguments, prog_name="trspnc")
             finally:
                 sys.stdout.flush()
-        except Error as error:
-            say(str(error) if hasattr(error, "diagnostics") else f"error: {error}")
-            sys.exit(1)
         except SystemExit as stop:
             # typer catches a closed pipe itself, and calls it a failure.
             if not isinstance(stop.__context__, BrokenPipeError):
@@ -79,8 +76,8 @@ def main(arguments: list[str] | None = None) -> None:
         except BrokenPipeError:
             # The reader has all that it wants. Python would complain again when it flushes on exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except OSError as error:
-            say(f"error: {error}")
+        except (Error, OSError) as error:
+            say_error(error)
             sys.exit(1)
         except MemoryError:
             say("error: this job needs more memory than the machine gives it")

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from .output import say
+
 if TYPE_CHECKING:
     from ..model import Model
 
@@ -65,7 +67,6 @@ def open_model(
     spec: Path, params: Path | None = None, set: list[str] | None = None, limit: list[str] | None = None
 ) -> "Model":
     from ..loading import load
-    from .output import say
 
     model = load(spec, assignments(set), params, assignments(limit))
     for warning in model.network.warnings:

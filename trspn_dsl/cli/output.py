@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import Error
+from ..errors import Error, SpecError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 
 def say(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def say_error(error: Exception) -> None:
+    """A spec's diagnostics call themselves errors."""
+    say(str(error) if isinstance(error, SpecError) else f"error: {error}")
 
 
 def print_json(result: Mapping[str, Any]) -> None:

@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import BadParameter, Option
 
-from . import options
+from .options import Id, Json, Limit, Origin, Params, Seed, Set, Spec, Step, Time, assignments, open_model
 from .output import print_json, protect_inputs, say
-
-if TYPE_CHECKING:
-    from ..planning.plan import Plan
+from .tables import open_data
 
 
 class View(StrEnum):
@@ -26,14 +24,8 @@ Depth = Annotated[
 ]
 
 
-def _open_plan(path: Path, limit: list[str] | None) -> "Plan":
-    from ..loading import load_plan
-
-    return load_plan(path, options.assignments(limit))
-
-
 def graph(
-    spec: options.Spec,
+    spec: Spec,
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="FILE", help="A .dot, .svg or .png file (default: print DOT)."),
@@ -46,13 +38,14 @@ def graph(
     nodes: Annotated[
         bool | None, Option("--nodes/--layers", help="How to draw the RSPN (default: nodes if they are few).")
     ] = None,
-    params: options.Params = None,
-    set: options.Set = None,
-    limit: options.Limit = None,
-    json: options.Json = False,
+    params: Params = None,
+    set: Set = None,
+    limit: Limit = None,
+    as_json: Json = False,
 ) -> None:
     """Draw the two-slice network, the RSPN or a plan's tree."""
     from .. import report
+    from ..loading import load_plan
 
     view = view or (View.tree if plan else View.network if nodes is None else View.rspn)
     if view is View.tree and plan is None:
@@ -60,11 +53,11 @@ def graph(
     if (depth and view is not View.tree) or (nodes is not None and view is not View.rspn):
         raise BadParameter("--depth is for the view tree, and --nodes and --layers are for the view rspn")
     protect_inputs(output, spec, params, plan)
-    model = options.open_model(spec, params, set, limit)
+    model = open_model(spec, params, set, limit)
     if plan:
         from ..report.page import planned_model
 
-        opened = _open_plan(plan, limit)
+        opened = load_plan(plan, assignments(limit))
         model = planned_model(model, opened)  # type: ignore[assignment]
     if view is View.tree:
         drawing = report.tree_graph(opened, depth)
@@ -73,16 +66,16 @@ def graph(
     if output:
         drawing.save(output)
         say(f"wrote {output}")
-    if json:
+    if as_json:
         print_json({"output": output} if output else {"dot": drawing.dot()})
     elif not output:
         print(drawing.dot(), end="")
 
 
 def report(
-    spec: options.Spec,
+    spec: Spec,
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The HTML page to write.")],
-    params: options.Params = None,
+    params: Params = None,
     data: Annotated[
         Path | None, Option("--data", metavar="FILE", help="Records to hold the model against.")
     ] = None,
@@ -99,29 +92,29 @@ def report(
             help="For each slow analysis (default: 30; for the worth of tests, 2).",
         ),
     ] = None,
-    set: options.Set = None,
-    limit: options.Limit = None,
-    id: options.Id = None,
-    time: options.Time = None,
-    step: options.Step = None,
-    origin: options.Origin = None,
-    seed: options.Seed = None,
-    json: options.Json = False,
+    set: Set = None,
+    limit: Limit = None,
+    id: Id = None,
+    time: Time = None,
+    step: Step = None,
+    origin: Origin = None,
+    seed: Seed = None,
+    as_json: Json = False,
 ) -> None:
     """Write one page, which works offline, on a model and on its fit and its plan."""
+    from ..loading import load_plan
     from ..report.page import planned_model, write_report
-    from .tables import open_data
 
     protect_inputs(output, spec, params, data, plan)
-    model = options.open_model(spec, params, set, limit)
-    opened = _open_plan(plan, limit) if plan else None
+    model = open_model(spec, params, set, limit)
+    opened = load_plan(plan, assignments(limit)) if plan else None
     bound = planned_model(model, opened) if opened else model
     records = open_data(bound, data, id, time, step, origin) if data else None
     write_report(
         bound, output, records, opened, subject=subject, depth=depth, time_limit=time_limit, seed=seed or 0
     )
     say(f"wrote {output}")
-    if json:
+    if as_json:
         print_json({"output": output, "bytes": output.stat().st_size})
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .exporting import decimal, origin, words
-from .flat import FlatPomdp
+from .flat_tables import FlatPomdp
 
 # Past this many entries, they give numbers in place of names, to keep the file small.
 _NAMED_ENTRIES = 50_000

@@ -58,12 +58,8 @@ def factor(process: Process, network: Network, discount: float) -> FactoredPomdp
 
 class _Factoring:
     def __init__(self, process: Process, network: Network, discount: float) -> None:
-        self.process, self.network, self.layout, self.tables = (
-            process,
-            network,
-            process.layout,
-            process.tables,
-        )
+        self.process, self.network = process, network
+        self.layout, self.tables = process.layout, process.tables
         self.result = FactoredPomdp(discount)
         self.horizon = process.horizon
         network.limits.require(

@@ -3,24 +3,20 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder
-from xml.parsers.expat import ErrorString
+from xml.etree.ElementTree import Element
 
 import numpy as np
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser
 
-from ..errors import SpecError
 from ..limits import Limits
 from ..network.expressions import Parent
 from ..network.ir import Domain, Network, Source
 from ..syntax.codes import Code
 from ..syntax.wording import quoted, suggestion
-from .entries import Entries, Values, fault, identity, parse_numbers, positions
+from .entries import Entries, Values, identity, parse_numbers, positions
 from .importing import MAX_PARENTS, Importer, chain_rule
+from .xml_document import Document, words_of
 
 Kind = Literal["vnamePrev", "vnameCurr", "ObsVar", "ActionVar", "RewardVar"]
 
@@ -48,88 +44,37 @@ def read_pomdpx(source: Source, limits: Limits) -> Network:
     return _Reader(source, limits).network()
 
 
-def _parse_xml(source: Source) -> tuple[Element, dict[Element, int]]:
-    """The root, and the line of each element."""
-    text = source.text.lstrip("\ufeff \t\r\n")
-    skipped = source.text.count("\n", 0, len(source.text) - len(text))
-    lines: dict[Element, int] = {}
-
-    def placed(tag: str, attributes: dict[str, str]) -> Element:
-        element = Element(tag.rpartition("}")[2], attributes)
-        lines[element] = expat.CurrentLineNumber + skipped
-        return element
-
-    parser = DefusedXMLParser(target=TreeBuilder(element_factory=placed))
-    expat = parser.parser
-    try:
-        parser.feed(text)
-        return parser.close(), lines
-    except ParseError as error:
-        title = f"this is not well-formed XML: {ErrorString(error.code)}"
-        raise fault(source, error.position[0] + skipped, Code.SYNTAX, title) from None
-    except DefusedXmlException:
-        title = "XML entities are not read, since they can expand without bound"
-        raise fault(source, expat.CurrentLineNumber + skipped, Code.SYNTAX, title) from None
-    except UnicodeError:
-        raise fault(source, 1, Code.SYNTAX, "this text holds characters that XML does not allow") from None
-
-
 class _Reader:
     def __init__(self, source: Source, limits: Limits) -> None:
         self.source = source
         self.importer = Importer(source, limits)
-        self.root, self.lines = _parse_xml(source)
+        self.xml = Document(source)
         self.names: dict[str, tuple[Kind, str]] = {}
         self.declared: dict[str, Element] = {}
         self.positions: dict[str, dict[str, int | None]] = {}
 
     def network(self) -> Network:
-        importer, root = self.importer, self.root
+        importer, root = self.importer, self.xml.root
         if root.tag != "pomdpx":
-            raise self._fault(root, Code.SYNTAX, f"expected <pomdpx>, not {quoted(root.tag)}")
-        sections = list(self._children(root, "Description", "Discount", "Variable", *_SECTIONS))
-        discount = self._only(root, "Discount")
-        self._declare(self._only(root, "Variable"))
+            raise self.xml.fault(root, Code.SYNTAX, f"expected <pomdpx>, not {quoted(root.tag)}")
+        sections = list(self.xml.children(root, "Description", "Discount", "Variable", *_SECTIONS))
+        discount = self.xml.only(root, "Discount")
+        self._declare(self.xml.only(root, "Variable"))
         for section in sections:
             if section.tag in _SECTIONS:
-                for function in self._children(section, _SECTIONS[section.tag].function):
+                for function in self.xml.children(section, _SECTIONS[section.tag].function):
                     self._function(function, section.tag)
         self._complete()
-        return importer.network(importer.discount(_words(discount), self.lines[discount]))
-
-    def _fault(self, element: Element, code: Code, title: str, hint: str = "") -> SpecError:
-        return fault(self.source, self.lines[element], code, title, hint)
-
-    def _children(self, element: Element, *tags: str) -> Iterator[Element]:
-        for child in element:
-            if child.tag not in tags:
-                title = f"<{element.tag}> cannot hold the element {quoted(child.tag)}"
-                raise self._fault(child, Code.SYNTAX, title, suggestion(child.tag, tags))
-            yield child
-
-    def _only(self, element: Element, *tags: str) -> Element:
-        found = [child for child in element if child.tag in tags]
-        if len(found) != 1:
-            wanted = " or ".join(f"<{tag}>" for tag in tags)
-            raise self._fault(
-                element, Code.SYNTAX, f"<{element.tag}> needs one {wanted}, and has {len(found)}"
-            )
-        return found[0]
-
-    def _attribute(self, element: Element, name: str) -> str:
-        words = element.get(name, "").split()
-        if len(words) != 1:
-            raise self._fault(element, Code.SYNTAX, f"<{element.tag}> needs a one-word {name}")
-        return words[0]
+        return importer.network(importer.discount(words_of(discount), self.xml.lines[discount]))
 
     def _declare(self, variables: Element) -> None:
-        elements = list(self._children(variables, "StateVar", "ObsVar", "ActionVar", "RewardVar"))
+        elements = list(self.xml.children(variables, "StateVar", "ObsVar", "ActionVar", "RewardVar"))
         for tag in ("StateVar", "ActionVar"):
             if variables.find(tag) is None:
-                raise self._fault(variables, Code.SYNTAX, f"<Variable> declares no <{tag}>")
+                raise self.xml.fault(variables, Code.SYNTAX, f"<Variable> declares no <{tag}>")
         spelled = [
             [
-                self._attribute(e, key)
+                self.xml.attribute(e, key)
                 for key in (("vnamePrev", "vnameCurr") if e.tag == "StateVar" else ("vname",))
             ]
             for e in elements
@@ -142,7 +87,7 @@ class _Reader:
             kinds = ("vnamePrev", "vnameCurr") if element.tag == "StateVar" else (element.tag,)
             for kind, spelling in zip(kinds, names):
                 if spelling in self.names:
-                    raise self._fault(
+                    raise self.xml.fault(
                         element, Code.DUPLICATE, f"the name {quoted(spelling)} is declared twice"
                     )
                 self.names[spelling] = kind, name  # type: ignore[assignment]
@@ -150,9 +95,9 @@ class _Reader:
             if element.tag != "RewardVar":
                 domain = self._domain(element)
                 members += len(domain)
-                what = f"{self.source.file}:{self.lines[element]}: the variables have {members:,} values"
+                what = f"{self.source.file}:{self.xml.lines[element]}: the variables have {members:,} values"
                 self.importer.limits.require("expansion", members, what)
-                self.importer.declare(name, self._role(element), domain, self.lines[element])
+                self.importer.declare(name, self._role(element), domain, self.xml.lines[element])
                 self.positions[name] = {**positions(domain), "-": None}
 
     def _role(self, element: Element) -> Literal["hidden", "observed", "action"]:
@@ -160,23 +105,23 @@ class _Reader:
             return "action" if element.tag == "ActionVar" else "observed"
         flag = element.get("fullyObs", "false").strip().lower()
         if flag not in ("true", "false", "1", "0"):
-            raise self._fault(element, Code.SYNTAX, f"fullyObs must be true or false, not {quoted(flag)}")
+            raise self.xml.fault(element, Code.SYNTAX, f"fullyObs must be true or false, not {quoted(flag)}")
         return "observed" if flag in ("true", "1") else "hidden"
 
     def _domain(self, element: Element) -> Domain:
-        values = self._only(element, "ValueEnum", "NumValues")
+        values = self.xml.only(element, "ValueEnum", "NumValues")
         if values.tag == "ValueEnum":
-            return self.importer.labels(_words(values), self.lines[values])
-        count = self.importer.count(" ".join(_words(values)), self.lines[values])
+            return self.importer.labels(words_of(values), self.xml.lines[values])
+        count = self.importer.count(" ".join(words_of(values)), self.xml.lines[values])
         return Domain(tuple(f"{element.tag[0].lower()}{number}" for number in range(count)))
 
     def _resolve(self, element: Element, allowed: tuple[Kind, ...], section: str) -> list[Parent]:
-        words = _words(element)
+        words = words_of(element)
         parents = []
         for word in [] if words == ["null"] and "null" not in self.names else words:
             if word not in self.names:
                 hint = suggestion(word, list(self.names))
-                raise self._fault(
+                raise self.xml.fault(
                     element, Code.UNKNOWN_NAME, f"{quoted(word)} is not declared in <Variable>", hint
                 )
             kind, name = self.names[word]
@@ -184,38 +129,38 @@ class _Reader:
                 title = (
                     f"in <{section}>, <{element.tag}> takes {' or '.join(allowed)}; {quoted(word)} is {kind}"
                 )
-                raise self._fault(element, Code.BAD_PARENT, title)
+                raise self.xml.fault(element, Code.BAD_PARENT, title)
             earlier = kind in ("vnamePrev", "ActionVar") and section != "InitialStateBelief"
             parents.append(Parent(name, "prev" if earlier else "now"))
         return parents
 
     def _function(self, function: Element, section: str) -> None:
-        importer, line = self.importer, self.lines[function]
+        importer, line = self.importer, self.xml.lines[function]
         rewarding, initial = section == "RewardFunction", section == "InitialStateBelief"
-        children = self._resolve(self._only(function, "Var"), _SECTIONS[section].defines, section)
-        parents = self._resolve(self._only(function, "Parent"), _SECTIONS[section].reads, section)
+        children = self._resolve(self.xml.only(function, "Var"), _SECTIONS[section].defines, section)
+        parents = self._resolve(self.xml.only(function, "Parent"), _SECTIONS[section].reads, section)
         if not children or (rewarding and len(children) > 1):
-            raise self._fault(
+            raise self.xml.fault(
                 function, Code.SYNTAX, "<Var> must name the variable that this function defines"
             )
         scope = parents if rewarding else parents + children
         if len(set(scope)) < len(scope):
-            raise self._fault(function, Code.DUPLICATE, "<Var> and <Parent> name a variable twice")
+            raise self.xml.fault(function, Code.DUPLICATE, "<Var> and <Parent> name a variable twice")
         if len(scope) > MAX_PARENTS:
-            raise self._fault(
+            raise self.xml.fault(
                 function, Code.WRONG_COUNT, f"a function may have at most {MAX_PARENTS} variables"
             )
         names = ", ".join(child.variable for child in children)
         title = f"values of {names}" if rewarding else f"{'initial ' * initial}probabilities of {names}"
         entries = Entries(title, tuple(map(importer.axis, scope)), line)
-        self._fill(entries, self._only(function, "Parameter"), scope, len(scope) - len(parents))
+        self._fill(entries, self.xml.only(function, "Parameter"), scope, len(scope) - len(parents))
         blocks = list(importer.blocks(entries, parents))
         if rewarding:
             importer.add_reward(names, parents, blocks, line)
             return
         for index, child in enumerate(children):
             if child.variable in (importer.first if initial else importer.later):
-                raise self._fault(
+                raise self.xml.fault(
                     function, Code.DUPLICATE, f"<{section}> defines {quoted(child.variable)} twice"
                 )
             name = f"{child.variable}_{'start' if initial else 'table'}"
@@ -227,34 +172,34 @@ class _Reader:
         kind = parameter.get("type", "TBL").strip()
         if kind.upper() == "DD" or parameter.find("DAG") is not None:
             title = f'the {entries.title} are a decision diagram (type="DD"), which cannot be read'
-            raise self._fault(parameter, Code.SYNTAX, title, 'write them as a table, with type="TBL"')
+            raise self.xml.fault(parameter, Code.SYNTAX, title, 'write them as a table, with type="TBL"')
         if kind.upper() != "TBL":
-            raise self._fault(parameter, Code.SYNTAX, f'only type="TBL" can be read, not {quoted(kind)}')
+            raise self.xml.fault(parameter, Code.SYNTAX, f'only type="TBL" can be read, not {quoted(kind)}')
         known = [self.positions[parent.variable] for parent in scope]
         sizes = [len(axis.domain) for axis in entries.axes]
-        for entry in self._children(parameter, "Entry"):
-            instance = self._only(entry, "Instance")
-            words = _words(instance)
+        for entry in self.xml.children(parameter, "Entry"):
+            instance = self.xml.only(entry, "Instance")
+            words = words_of(instance)
             if not scope and words in (["*"], ["-"]):
                 words = []
             if len(words) != len(scope):
                 each = ", ".join(axis.title for axis in entries.axes)
                 title = f"<Instance> needs {len(scope)} values ({each}), but has {len(words)}"
-                raise self._fault(instance, Code.WRONG_COUNT, title)
+                raise self.xml.fault(instance, Code.WRONG_COUNT, title)
             try:
                 cells = tuple([names[word] for names, word in zip(known, words)])
             except KeyError:
                 word, axis = next((w, a) for w, a, names in zip(words, entries.axes, known) if w not in names)
                 hint = suggestion(word, axis.domain.labels)
-                raise self._fault(
+                raise self.xml.fault(
                     instance, Code.NOT_A_MEMBER, f"{axis.title} has no value {quoted(word)}", hint
                 ) from None
-            values = self._values(self._only(entry, "ProbTable", "ValueTable"), words, sizes, outcomes)
-            entries.write(cells, values, self.lines[entry])
+            values = self._values(self.xml.only(entry, "ProbTable", "ValueTable"), words, sizes, outcomes)
+            entries.write(cells, values, self.xml.lines[entry])
 
     def _values(self, table: Element, instance: list[str], sizes: list[int], outcomes: int) -> Values:
         """A `-` in the instance runs through its variable's values, the last one fastest."""
-        words, line = _words(table), self.lines[table]
+        words, line = words_of(table), self.xml.lines[table]
         shape = [size if word == "-" else 1 for word, size in zip(instance, sizes)]
         keyword = words[0].lower() if outcomes and len(words) == 1 else ""
         if keyword == "uniform":
@@ -263,12 +208,12 @@ class _Reader:
             rows, columns = math.prod(shape[:-outcomes]), math.prod(shape[-outcomes:])
             if rows != columns or instance[-1] != "-":
                 title = "identity needs a - for the variable, and one for a parent with as many values"
-                raise self._fault(table, Code.WRONG_COUNT, title)
+                raise self.xml.fault(table, Code.WRONG_COUNT, title)
             return identity(self.source, self.importer.limits, line, rows).reshape(shape)
         numbers = parse_numbers(self.source, line, words, probabilities=outcomes > 0)
         if len(numbers) != math.prod(shape):
             title = f"<{table.tag}> needs {math.prod(shape):,} numbers, but has {len(numbers):,}"
-            raise self._fault(table, Code.WRONG_COUNT, title)
+            raise self.xml.fault(table, Code.WRONG_COUNT, title)
         return numbers[0] if len(numbers) == 1 else np.array(numbers).reshape(shape)
 
     def _complete(self) -> None:
@@ -287,12 +232,8 @@ class _Reader:
                 if unstarted:
                     size = len(importer.axis(Parent(name)).domain)
                     start = [(np.full(size, 1 / size), None)]
-                    importer.add_rule(f"{name}_start", name, (), start, self.lines[element], initial=True)
+                    importer.add_rule(f"{name}_start", name, (), start, self.xml.lines[element], initial=True)
                 lacking = "" if name in importer.first else "InitialStateBelief"
                 lacking = lacking if name in importer.later else "StateTransitionFunction"
             if lacking:
-                raise self._fault(element, Code.NO_RULE, f"<{lacking}> does not define {quoted(name)}")
-
-
-def _words(element: Element) -> list[str]:
-    return (element.text or "").split()
+                raise self.xml.fault(element, Code.NO_RULE, f"<{lacking}> does not define {quoted(name)}")

@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime.pomdp_factors import Factor, earlier
 from .exporting import compressed, decimal, distinct, origin, words
 from .factored import FactoredPomdp
-from .flat import FlatPomdp, Sparse
+from .flat_tables import FlatPomdp, Sparse
 
 Entry = tuple[list[str], str]
 

@@ -4,7 +4,6 @@ Arrays have the axes (rows, particles). Every row uses the same stratified unifo
 depends on its own past and the seed, and on no other row.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -62,8 +61,7 @@ class Sampling:
 
 def pieces(network: Network, data: Dataset, extra: int = 0) -> Iterator[Dataset]:
     """Runs of subjects, each with `extra` more slices, whose filtered states are small enough to hold."""
-    crossing = {p.variable for rule in network.later for p in network.finite_parents(rule) if p.lag == "prev"}
-    states = math.prod(len(network.domain(name)) for name in crossing - set(network.given))
+    states = network.joint_states(set(network.interface) - set(network.given))
     piece = (np.cumsum(data.lengths + extra) * (max(states, 8) / _PIECE_ENTRIES)).astype(np.int64)
     borders = np.flatnonzero(np.diff(piece)) + 1
     return map(data.take, np.split(np.arange(len(data)), borders)) if len(borders) else iter([data])

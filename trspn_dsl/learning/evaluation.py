@@ -86,7 +86,7 @@ def evaluate(
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise Error(f"level must lie between 0 and 1, not {level!r}")
     fold_of = deal_folds(data, whole_number(folds, "folds", 2), group)
-    learns = any(parameter.unknown.any() for parameter in network.parameters.values())
+    learns = network.has_unknowns
     if learns and bound.estimates.support:
         warnings.warn(
             "each fold starts from values that were learned earlier; if that was from these subjects, the "

@@ -10,11 +10,14 @@ import numpy as np
 
 from ..runtime.rules import Params
 from ..runtime.statistics import Statistic
+from .ascent import Ascent
+from .floors import floors_of
+from .grams import Gram, gram_of
 from .layout import UNREACHED
-from .numeric import Scorer, Scoring, Stepper
+from .numeric import Scorer, Scoring
 from .problem import Group, Problem
 from .shares import Share, finite, quietly, scatter, shares_of, sites_of
-from .squares import Gram, add_stiffness, floors_of, gram_of, least_squares
+from .squares import add_stiffness, least_squares
 
 # No count is ever impossible because all those seen were zero.
 LEAST_RATE = 1e-10
@@ -160,13 +163,13 @@ class Maximiser:
                     add_stiffness(stiffness, grams, params)
             elif group.method == "numeric":
                 score = partial(self.scorer(group), numeric[number])
-                stepper = Stepper(layout, group.cells, self.lowest(), prior)
+                ascent = Ascent(layout, group.cells, self.lowest(), prior)
                 if number in sums.scorings:
                     scoring = score(params) + sums.scorings[number]
-                    moved = theta + stepper.direction(theta, scoring, support)[0]
+                    moved = theta + ascent.direction(theta, scoring, support)[0]
                 else:
                     scoring = score(params)
-                    moved = stepper.climb(theta, scoring, score, support, iterations)[0]
+                    moved = ascent.climb(theta, scoring, score, support, iterations)[0]
                 new[group.cells] = moved[group.cells]
                 floored[group.cells] = scoring.narrow > UNREACHED
                 stiffness[group.cells] = np.diagonal(scoring.information)

@@ -12,8 +12,9 @@ from ..network.ir import Network, Parameter
 from ..network.rulecode import compiled_rules
 from ..runtime.rules import Rule
 from . import algebra
+from .floors import NORMALS
+from .grams import mean_slopes
 from .layout import Layout, layout_of
-from .squares import NORMALS, mean_slopes
 from .terms import Compiler, Leaf, Slot, Term
 
 Method = Literal["shares", "rates", "squares", "numeric"]

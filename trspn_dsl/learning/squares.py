@@ -1,107 +1,15 @@
 """The M-step of normal leaves whose means are linear in the unknowns: weighted least squares."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from ..runtime.arithmetic import vector
 from ..runtime.rules import Params
+from .floors import floors_of
+from .grams import Gram, covariance_of, mean_slopes
 from .layout import UNREACHED, Layout
-from .scores import blank_patterns, whiteners
-from .shares import Share, finite, scatter
-from .terms import Slope, Term
-
-NORMALS = ("normal", "lognormal", "mvnormal")
-
-
-@dataclass(frozen=True)
-class Gram:
-    """For each cell, the weight, mean and centred scatter of (the residuals, then the means' slopes).
-
-    Centring keeps the digits of a regressor such as a date. Residuals are from the present means.
-    """
-
-    weight: np.ndarray
-    mean: np.ndarray
-    scatter: np.ndarray
-
-    def __add__(self, other: "Gram") -> "Gram":
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        part = np.divide(other.weight, weight, out=np.zeros_like(weight), where=weight > 0)
-        between = (self.weight * part)[:, None, None] * gap[:, :, None] * gap[:, None]
-        return Gram(weight, self.mean + part[:, None] * gap, self.scatter + other.scatter + between)
-
-
-def mean_slopes(term: Term) -> list[Slope]:
-    return [slope for slope in term.slopes if slope.argument < len(term.children)]
-
-
-def floors_of(term: Term, floors: Mapping[str, float]) -> np.ndarray:
-    """The least sd of each child, on the scale on which the family is normal."""
-    return np.array([floors["log " * (term.family == "lognormal") + child] for child in term.children])
-
-
-def narrowest(term: Term, arguments: Sequence[np.ndarray], floors: Mapping[str, float]) -> tuple[Any, range]:
-    """A density's least sd in any direction, counted in floors, and the arguments that set it."""
-    if term.family == "gamma":
-        return np.sqrt(arguments[0]) / arguments[1] / floors_of(term, floors)[0], range(2)
-    if term.family not in NORMALS:
-        return np.array(np.inf), range(0)
-    d, least = len(term.children), floors_of(term, floors)
-    if term.family != "mvnormal":
-        return arguments[1] / least[0], range(1, 2)
-    covariance = vector(*arguments[d:])
-    scaled = covariance.reshape(*covariance.shape[:-1], d, d) / np.outer(least, least)
-    return np.sqrt(np.abs(np.linalg.eigvalsh(scaled)[..., 0])), range(d, len(arguments))
-
-
-def gram_of(share: Share, params: Params) -> Gram:
-    term, where, weights = share.term, share.where(params), share.weights
-    values = [np.log(share.values[0])] if term.family == "lognormal" else share.values
-    slopes = [slope.value(where) for slope in mean_slopes(term)]
-    d, (cells, rows) = len(values), weights.shape
-    # A slope that is the same in every row has no scatter, and is left out of the large array.
-    varying = [*range(d), *(i for i, slope in enumerate(slopes, d) if slope.shape[1] > 1)]
-    mean, centred = np.empty((cells, d + len(slopes))), np.empty((cells, len(varying), rows))
-    for i, value in enumerate(values):
-        np.subtract(value, term.arguments[i](where), out=centred[:, i])
-    for i, slope in enumerate(slopes, d):
-        if i in varying:
-            centred[:, varying.index(i)] = slope
-        else:
-            mean[:, i] = finite(slope[:, 0])
-    products = np.zeros((cells, mean.shape[1], mean.shape[1]))
-    if d > 1:
-        blank = np.isnan(np.concatenate(values))
-        products[:, :d, :d] = _complete(centred[:, :d], blank, weights, _covariance(term, params))
-
-    weight, sums = weights.sum(axis=1), centred @ weights[..., None]
-    if not np.isfinite(sums).all():
-        centred = finite(centred)
-        sums = centred @ weights[..., None]
-    centre, places = finite(sums / weight[:, None, None]), np.array(varying)
-    centred -= centre
-    mean[:, places] = centre[..., 0]
-    products[:, places[:, None], places] += (centred * weights[:, None]) @ centred.swapaxes(1, 2)
-    return Gram(weight, mean, products)
-
-
-def _complete(residuals: np.ndarray, blank: np.ndarray, weights: np.ndarray, covariance: np.ndarray) -> Any:
-    """Put each blank member of (cells, members, rows) at its expectation. Gives the scatter that this leaves out."""
-    rows, unseen = np.flatnonzero(blank.any(axis=0)), 0.0
-    if not len(rows):
-        return unseen
-    patterns, which = blank_patterns(blank[:, rows].T)
-    by_pattern = np.split(rows[np.argsort(which, kind="stable")], np.cumsum(np.bincount(which))[:-1])
-    w = whiteners(covariance[:, None], patterns)
-    regressions = covariance[:, None] @ w.swapaxes(-1, -2) @ w
-    left = covariance[:, None] - regressions @ covariance[:, None]
-    for i, own in enumerate(by_pattern):
-        residuals[..., own] = regressions[:, i] @ finite(residuals[..., own])
-        unseen = unseen + weights[:, own].sum(axis=1)[:, None, None] * left[:, i]
-    return unseen
+from .shares import finite, scatter
+from .terms import Term
 
 
 def _spread_cells(term: Term) -> np.ndarray | None:
@@ -111,18 +19,6 @@ def _spread_cells(term: Term) -> np.ndarray | None:
     if len(slots) < 2:
         return slots[0][:, None] if slots else None
     return np.stack(np.broadcast_arrays(*slots), axis=-1).reshape(-1, d, d)
-
-
-def _covariance(term: Term, params: Params) -> np.ndarray:
-    """With the axes (cells, d, d)."""
-    d, entries = len(term.children), []
-    slots = {slope.argument: slope.slot for slope in term.slopes}
-    for i, argument in list(enumerate(term.arguments))[d:]:
-        slot = slots.get(i)
-        entries.append(params[slot.name].ravel()[slot(()) - slot.first] if slot else argument(()))
-    if term.family != "mvnormal":
-        return entries[0][:, None] ** 2
-    return vector(*entries).reshape(-1, d, d)
 
 
 def least_squares(
@@ -136,7 +32,7 @@ def least_squares(
     """Update, in `theta`, the means given the present spreads, then the spreads. Gives the floored cells."""
     movable = layout.free & (support > UNREACHED)
     indices = [_mean_cells(term, len(gram.weight)) for term, gram in grams]
-    covariances = [_covariance(term, params) for term, _ in grams]
+    covariances = [covariance_of(term, params) for term, _ in grams]
     if all(len(term.children) == 1 and index.shape[1] <= 1 for (term, _), index in zip(grams, indices)):
         change = _one_slope_each([gram for _, gram in grams], indices, covariances, layout.size) * movable
     else:
@@ -160,7 +56,7 @@ def least_squares(
 def add_stiffness(stiffness: np.ndarray, grams: Sequence[tuple[Term, Gram]], params: Params) -> None:
     """The diagonal of the complete-data information, as if the members of an mvnormal were independent."""
     for term, gram in grams:
-        d, variances = len(term.children), np.diagonal(_covariance(term, params), axis1=1, axis2=2)
+        d, variances = len(term.children), np.diagonal(covariance_of(term, params), axis1=1, axis2=2)
         for i, slope in enumerate(mean_slopes(term), d):
             squares = gram.scatter[:, i, i] + gram.weight * gram.mean[:, i] ** 2
             scatter(stiffness, slope.slot(()), (squares / variances[:, slope.argument])[:, None])
@@ -243,9 +139,8 @@ def _residual_scatter(term: Term, gram: Gram, change: np.ndarray) -> np.ndarray:
     for i, slope in enumerate(mean_slopes(term)):
         shift[:, slope.argument, d + i] = -change[:, i]
     centre = shift @ gram.mean[:, :, None]
-    return shift @ gram.scatter @ shift.swapaxes(1, 2) + gram.weight[
-        :, None, None
-    ] * centre * centre.swapaxes(1, 2)
+    between = gram.weight[:, None, None] * centre * centre.swapaxes(1, 2)
+    return shift @ gram.scatter @ shift.swapaxes(1, 2) + between
 
 
 def _set_spread(

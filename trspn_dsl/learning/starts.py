@@ -11,10 +11,10 @@ from ..inference.engine import engine_of
 from ..network.bound import Bound
 from ..network.ir import Network
 from ..runtime.statistics import Counts, Rows, Statistic
+from .ascent import Ascent
 from .clustering import Guesser
 from .layout import Layout
 from .maximising import Maximiser
-from .numeric import Stepper
 from .problem import Group, Problem
 from .revisions import revisions
 from .shares import Share
@@ -130,7 +130,7 @@ class Starter:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The best of a few valid points once they have climbed on the guess, and that point before it did."""
         scorer = self.maximiser.scorer(group)
-        stepper = Stepper(self.layout, group.cells, self.maximiser.lowest(), scorer.prior)
+        ascent = Ascent(self.layout, group.cells, self.maximiser.lowest(), scorer.prior)
         valid: list[tuple[tuple[int, float], np.ndarray]] = []
         for attempt in range(CANDIDATES):
             trial = theta
@@ -148,7 +148,7 @@ class Starter:
             everywhere = np.ones(self.layout.size)
             climbed.append(
                 (
-                    *stepper.climb(
+                    *ascent.climb(
                         trial,
                         score(self.layout.params(trial)),
                         score,

@@ -7,8 +7,8 @@ import numpy as np
 from ..data.cohort import Records
 from ..data.dataset import Dataset
 from ..network.ir import Network
+from .grams import Gram
 from .maximising import Settings, merged
-from .squares import Gram
 
 # An sd stays above this part of its variable's sd over all the data.
 FLOOR = 1e-6

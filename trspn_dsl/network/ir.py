@@ -1,6 +1,7 @@
 """The checked two-slice network that every later stage reads. Arrays, loops and `?` are gone from it."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -230,6 +231,16 @@ class Network:
         ruled = {child for rule in self.first + self.later for child in rule.children}
         return tuple(name for name in self.variables if name not in ruled)
 
+    @cached_property
+    def interface(self) -> tuple[str, ...]:
+        """The finite variables that the next slice reads."""
+        read = {p.variable for rule in self.later for p in self.finite_parents(rule) if p.lag == "prev"}
+        return tuple(name for name in self.variables if name in read)
+
+    @property
+    def has_unknowns(self) -> bool:
+        return any(parameter.unknown.any() for parameter in self.parameters.values())
+
     def named(self, role: str) -> tuple[str, ...]:
         return tuple(name for name, variable in self.variables.items() if variable.role == role)
 
@@ -238,6 +249,9 @@ class Network:
         domain = self.variables[name].domain
         assert domain is not None, f"{name} is not finite"
         return domain
+
+    def joint_states(self, names: Iterable[str]) -> int:
+        return math.prod(len(self.domain(name)) for name in names)
 
     def is_finite(self, name: str) -> bool:
         return self.variables[name].domain is not None

@@ -44,30 +44,9 @@ from .vectorised import Vectorised
 BUDGET = 40_000_000
 CELLS_AT_ONCE = 1 << 20
 MOST_FAULTS_A_TABLE = 10
+_LOGIC = {"==", "!=", "<", "<=", ">", ">=", "and", "or", "not"}
 # Operations whose result is finite wherever their operands are, short of overflow.
-TOTAL = frozenset(
-    [
-        "+",
-        "-",
-        "*",
-        "neg",
-        "==",
-        "!=",
-        "<",
-        "<=",
-        ">",
-        ">=",
-        "and",
-        "or",
-        "not",
-        "min",
-        "max",
-        "abs",
-        "floor",
-        "sigmoid",
-        "rest",
-    ]
-)
+TOTAL = _LOGIC | {"+", "-", "*", "neg", "min", "max", "abs", "floor", "sigmoid", "rest"}
 
 
 @dataclass

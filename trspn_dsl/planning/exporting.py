@@ -13,7 +13,8 @@ from ..files import StrPath, replacing
 from ..formats.cassandra_writer import cassandra_lines
 from ..formats.dbn_writer import dbn_text
 from ..formats.factored import factor
-from ..formats.flat import FlatPomdp, flatten
+from ..formats.flat import flatten
+from ..formats.flat_tables import FlatPomdp
 from ..formats.pomdpx_writer import factored_lines, flat_lines
 from ..network.bound import Bound
 from ..network.ir import Network

@@ -1,13 +1,11 @@
 """What a model will cost, worked out before anything runs."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import Error, LimitError, PlanningError
 from ..learning.problem import problem_of
 from ..network.bound import Bound
-from ..network.ir import Network
 from ..planning.problem import open_process
 from ..pomdp.refusals import plannable
 from ..rspn.layers import build_rspn
@@ -122,7 +120,7 @@ def explain(bound: Bound) -> Explanation:
             later = [strand["record"][1] for strand in lowered(network).strands]
             costs[name] = Cost(
                 sum(schedule.multiplications for schedule in later),
-                sum(_joint(network, schedule.exit_axes) for schedule in later),
+                sum(network.joint_states(schedule.exit_axes) for schedule in later),
                 max(schedule.largest for schedule in later),
             )
         except LimitError as refusal:
@@ -135,36 +133,28 @@ def explain(bound: Bound) -> Explanation:
         model=network.name,
         variables={role: network.named(role) for role in ROLES},
         interface=rspn.interface,
-        interface_size=_joint(network, rspn.interface),
+        interface_size=network.joint_states(rspn.interface),
         nodes={piece.name: piece_size(piece) for piece in (rspn.top, rspn.template, rspn.bottom)},
         parameters=parameter_counts(network),
-        free_parameters=problem_of(network).free_parameters if _has_unknowns(network) else 0,
+        free_parameters=problem_of(network).free_parameters if network.has_unknowns else 0,
         pomdp=pomdp,
         refusals=refusals,
         **costs,
     )
 
 
-def _has_unknowns(network: Network) -> bool:
-    return any(parameter.unknown.any() for parameter in network.parameters.values())
-
-
 def _pomdp_size(bound: Bound) -> PomdpSize:
     network = bound.network
     reduction = plannable(network)
-    states = _joint(network, reduction.visible + reduction.hidden)
+    states = network.joint_states(reduction.visible + reduction.hidden)
     try:
         reachable = open_process(bound).state_count if states <= COUNTED_STATES else None
     except Error:
         reachable = None
-    action_sets = _joint(network, network.named("action"))
+    action_sets = network.joint_states(network.named("action"))
     return PomdpSize(
         reduction.visible, reduction.hidden, states, reachable, action_sets, network.horizon, network.discount
     )
-
-
-def _joint(network: Network, names: Sequence[str]) -> int:
-    return math.prod(len(network.domain(name)) for name in names)
 
 
 def _row(title: str, text: str) -> str:

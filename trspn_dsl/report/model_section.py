@@ -1,6 +1,5 @@
 """What a report says about the model itself: its network, its tables, its checks and its size."""
 
-import math
 import textwrap
 from collections.abc import Iterator
 from functools import partial
@@ -124,7 +123,7 @@ def _quoted(network: Network, first: int, last: int) -> str:
 def _table_cards(bound: Bound, node: Rule | Reward, folded: bool) -> Iterator[Card]:
     network, title, reason = bound.network, _title(bound.network, node), obstacle(bound, node)
     if not reason and isinstance(node, Reward) and len(node.cases) == 1 and network.source.format == "dbn":
-        rows = math.prod(len(network.domain(parent.variable)) for parent in node.parents)
+        rows = network.joint_states(parent.variable for parent in node.parents)
         reason = f"this says in brief what would take {rows:,} rows" * (rows > 2 * PLAIN_ROWS)
     if reason:
         text = _quoted(

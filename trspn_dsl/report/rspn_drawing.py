@@ -127,8 +127,7 @@ def _draw_nodes(drawing: Drawing, bound: Bound, piece: Piece) -> None:
                     descend(depth, node, edge, label=weight)
                 continue
             drawing.node(node, label="×", **_CIRCLE, **_PRODUCT)
-            which = layer.leaves.labels if isinstance(layer.leaves, Indicators) else layer.leaves.rows
-            leaf = f"{piece.name}{depth}_leaf{which.at(position)}"
+            leaf = f"{piece.name}{depth}_leaf{layer.pointers.at(position)}"
             if leaf not in leaves:
                 leaves.add(leaf)
                 drawing.node(leaf, label=_leaf_label(network, layer, position), **_LEAF)

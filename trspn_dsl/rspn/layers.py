@@ -83,6 +83,11 @@ class ProductLayer:
     leaves: Indicators | Distributions
     below: tuple[int, ...]
 
+    @property
+    def pointers(self) -> Pointers:
+        """Which leaf each node has."""
+        return self.leaves.labels if isinstance(self.leaves, Indicators) else self.leaves.rows
+
 
 Layer = SumLayer | ProductLayer
 
@@ -141,8 +146,7 @@ class Rspn:
 
 def build_rspn(bound: Bound) -> Rspn:
     network = bound.network
-    crossing = {p.variable for rule in network.later for p in network.finite_parents(rule) if p.lag == "prev"}
-    interface = tuple(name for name in network.variables if name in crossing)
+    interface = network.interface
     tables: dict[tuple[int, ...], np.ndarray] = {}
     return Rspn(
         bound,

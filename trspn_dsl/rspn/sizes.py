@@ -69,7 +69,7 @@ def unrolled_size(rspn: Rspn, length: int) -> int:
 def parameter_counts(network: Network) -> ParameterCounts:
     def joint(*roles: str) -> int:
         names = [name for role in roles for name in network.named(role)]
-        return math.prod(len(network.domain(name)) for name in names if network.is_finite(name))
+        return network.joint_states(filter(network.is_finite, names))
 
     factored = 0
     for rule in network.later:

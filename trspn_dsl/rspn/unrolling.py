@@ -66,8 +66,7 @@ class _Builder:
         ]
 
     def products(self, layer: ProductLayer, stem: Identifier, t: int, below: list[Node]) -> list[Node]:
-        pointers = layer.leaves.labels if isinstance(layer.leaves, Indicators) else layer.leaves.rows
-        numbers = _follow(pointers, layer.shape).tolist()
+        numbers = _follow(layer.pointers, layer.shape).tolist()
         leaves = {
             n: self.leaf(layer.leaves, stem._replace(node=n, part="leaf"), t) for n in sorted(set(numbers))
         }

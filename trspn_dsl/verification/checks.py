@@ -115,7 +115,7 @@ class _Run:
             reduction = plannable(self.network)
         except (PlanningError, LimitError) as refusal:
             return f"the spec has no POMDP target: {str(refusal).splitlines()[0]}"
-        states = math.prod(len(self.network.domain(name)) for name in reduction.visible + reduction.hidden)
+        states = self.network.joint_states(reduction.visible + reduction.hidden)
         if self.sources is not None and "pomdp" not in self.sources:
             return "the POMDP target was not asked for"
         return _too_large("the POMDP", states, "states", POMDP_STATES)

@@ -15,7 +15,7 @@ from ..rspn.evidence import Record, Tables
 from ..rspn.schedule import summed_variables
 from ..runtime.lowerings import NeedsSampling
 from ..runtime.rules import Params
-from .enumeration import Joint, filter_joint, predict_joint
+from .enumeration import Joint, filter_joint
 from .samples import arrays_of, dataset_of
 
 # The expected counts of each rule in each slice of one record.
@@ -103,20 +103,6 @@ def answer_gaps(code: Any, params: Params, joints: Sequence[Joint]) -> Iterator[
             if wanted <= path.keys()
             else Gap(math.inf, "decode")
         )
-
-
-def prediction_gaps(code: Any, params: Params, tables: Tables, records: Sequence[Record]) -> Iterator[Gap]:
-    """One step ahead, for the finite variables that have an exact prediction."""
-    network, data = tables.network, dataset_of(tables.network, records)
-    for name in network.variables:
-        if network.is_finite(name) and name not in network.given:
-            try:
-                found = code.predict(data, params, [name])[name]
-            except NeedsSampling:
-                continue
-            rows = [(record, t) for record in records for t in range(record.length)]
-            expected = [predict_joint(tables, record, t, name).marginal([(name, t)]) for record, t in rows]
-            yield gap(found.T, expected, f"the prediction of {name}")
 
 
 def statistic_gaps(

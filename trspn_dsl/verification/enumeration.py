@@ -109,14 +109,6 @@ def filter_joint(tables: Tables, record: Record, t: int, cut: Sequence[str] = ()
     return Joint(tables, record.head(t + 1), cut)
 
 
-def predict_joint(tables: Tables, record: Record, t: int, name: str) -> Joint:
-    """Given the earlier rows and row t's inputs. An action also has the row's other cells, but no action."""
-    network = tables.network
-    roles = ("action",) if network.variables[name].role == "action" else ("hidden", "observed", "action")
-    unseen = [(other, t) for role in roles for other in network.named(role) if other not in network.given]
-    return Joint(tables, record.head(t + 1).without(network, unseen))
-
-
 def flow_weights(tables: Tables, slices: Sequence[Mapping]) -> dict[tuple[str, int], np.ndarray]:
     """An unrolled graph's `Flows.slices`, laid out as `Joint.weights` is."""
     network, weights = tables.network, {}
