@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .errors import Error
 from .network.bound import Bound
 
 if TYPE_CHECKING:
@@ -143,11 +144,16 @@ class Model(Bound):
 
         return solve(self, **options)
 
-    def value(self, strategy: Any = None, **options: Any) -> pd.Series:
-        """The expected total of each named reward under a plan, a schedule, a function or the behaviour."""
+    def value(self, strategy: Any = None, *, do: Mapping | None = None, **options: Any) -> pd.Series:
+        """The expected total of each named reward under a plan, a schedule, a function or the behaviour.
+
+        A schedule may also be given as `do`, as for `forecast`.
+        """
         from .planning.valuation import value
 
-        return value(self, strategy, **options)
+        if do is not None and strategy is not None:
+            raise Error("value takes a strategy or do=, and not both")
+        return value(self, strategy if do is None else do, **options)
 
     def compare(self, strategies: Mapping[str, Any], **options: Any) -> pd.DataFrame:
         """Several strategies in one table, with incremental cost-effectiveness ratios."""

@@ -128,7 +128,7 @@ def test_message(times, options, message):
 
 def test_a_model_that_reads_t_needs_an_origin():
     rows = table([0, 1, 2, 3], ids=[1, 1, 2, 2])
-    with pytest.raises(DataError, match="position 2, .* the model reads t.* --origin first"):
+    with pytest.raises(DataError, match="position 2, .* the model depends on t.* --origin first"):
         model(DRIFTING).encode(rows)
     with pytest.raises(DataError, match="encoded without an origin"):
         model(DRIFTING).encode(model(STILL).encode(rows))
@@ -157,3 +157,20 @@ def test_the_limit_on_slices_can_be_moved():
     with pytest.raises(LimitError, match="--limit slices=N"):
         loads(STILL, limits={"slices": 10}).encode(table([0, 1, 10]))
     assert loads(STILL, limits={"slices": 11}).encode(table([0, 1, 10])).rows == 11
+
+
+@pytest.mark.parametrize(
+    "column",
+    [{"USUBJID": [1, 2]}, {"PTNUM": [1, 2]}, {"VISITNUM": [2, 1]}, {"drawn": ["2020-01-03", "2020-01-01"]}],
+)
+def test_trial_names_and_unnamed_dates_are_not_passed_over(column):
+    with pytest.raises(DataError, match=f"{next(iter(column))}.* looks like the"):
+        loads("observed y : real\ny ~ normal(0, 1)").encode(pd.DataFrame({"y": [1, 2], **column}))
+
+
+def test_a_history_for_a_plan_with_a_horizon_must_say_where_it_starts():
+    plan = loads("horizon 3\nobserved y : bool\ny ~ uniform\naction a : bool\nreward r | a = a").solve()
+    history = pd.DataFrame({"t": [1, 2], "y": [True, True], "a": [True, None]})
+    with pytest.raises(DataError, match="origin"):
+        plan.recommend(history)
+    assert plan.recommend(history, origin="first").action == {"a": True}

@@ -276,3 +276,18 @@ def test_version_1_always_opens():
     by_state.append(0.25 * 0.5 * normal(1, -4, 3))
     row = pd.DataFrame({"x": [1.0], "answer": ["no"]} | dict.fromkeys(["level", "n", "a", "b"]))
     assert model.log_likelihood(row).item() == pytest.approx(np.log(sum(by_state)), abs=1e-12)
+
+
+def test_values_follow_their_terms_and_guards(tmp_path):
+    def spec(mean, guard="u > 0"):
+        return f"input u, w : real\nobserved y : real\ny | u, w {{\nif {guard} -> normal({mean}, 1)\nelse -> normal(0, ?)\n}}"
+
+    names = [f"y.row 1 if u > 0 mean{term}" for term in ("", " in ? * u", " in ? * w")]
+    trspn.loads(
+        spec("? + ? * u + ? * w"), params=dict(zip([*names, "y.row 2 sd"], [1, 10, 100, 1]))
+    ).save_params(tmp_path / "p.yaml")
+    moved = trspn.loads(spec("?(3)*w + ?*u + ?"), params=tmp_path / "p.yaml")
+    assert moved.predict(pd.DataFrame({"u": [2], "w": [3], "y": [0]}))["y.mean"].item() == 321
+    for changed in (spec("? + ? * u + ? * log(w)"), spec("? + ? * u + ? * w", "w > 0")):
+        with pytest.raises(trspn.Error, match="does not fit"):
+            trspn.loads(changed, params=tmp_path / "p.yaml")

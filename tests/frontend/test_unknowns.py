@@ -19,10 +19,10 @@ def test_a_bare_unknown_takes_its_name_kind_and_axes_from_its_place(families):
     found = {name: (p.kind, p.value.shape) for name, p in families.items() if p.owner}
     expected = {
         "initial z.table": ("dist", (2,)),
-        "z.score 2 1": ("real", (2,)),
+        "z.score 2 in ? * age": ("real", (2,)),
         "stay.sigma": ("positive", (2,)),
-        "level.row 1 shape": ("positive", (2,)),
-        "level.row 2 rate 2": ("real", (2,)),
+        "level.row 1 if missing(last(level)) shape": ("positive", (2,)),
+        "level.row 2 rate in ? * log(last(level))": ("real", (2,)),
         "a, b.mean b": ("real", (2,)),
         "a, b.covariance": ("covariance", (2, 2, 2)),
         "falls.mean": ("positive", ()),

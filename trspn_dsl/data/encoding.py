@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..errors import DataError
@@ -41,6 +42,9 @@ def encode(
             )
         _require_fit(data, schema)
         return data
+    if history and network.horizon is not None:
+        # What a plan chooses depends on how many slices are left.
+        schema = replace(schema, reads_time=True)
     id, time = (None if name is None else str(name) for name in (id, time))
     options = Options(id, time, step, origin, (keep,) if isinstance(keep, str) else tuple(keep), history)
     is_folder = isinstance(data, str | os.PathLike) and os.path.isdir(data)

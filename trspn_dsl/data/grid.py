@@ -28,7 +28,7 @@ def place_rows(rows: Rows, options: Options, reads_time: bool) -> tuple[np.ndarr
         _refuse(
             rows,
             (values == origins[rows.subjects]) & ((values != 0) | (times.kind == "date")),
-            "starts a subject's record, and the model reads t, so it matters when slice 0 is",
+            "starts a subject's record, and the model depends on t, so it matters when slice 0 is",
             f"pass {option('origin', 'first')} to count from each first row, or the time of slice 0",
         )
     if not is_first(options.origin):

@@ -14,13 +14,15 @@ from .table import Table, folded, option
 _LOOKS_LIKE = {
     "id": re.compile(
         r"\b(id|pid|mrn|(subject|subj|patient|participant|person|record|stay|icustay|case|encounter|user)id)\b"
-        r"|^(subject|subj|patient|participant|person|individual|stay|encounter|episode|sequence|case)"
-        r"( (no|nr|number|code))?$"
+        r"|^(u?subj|pt|pat)(id|no|nr|num)$"
+        r"|^(subject|subj|patient|pt|participant|person|individual|stay|encounter|episode|sequence|case|name)"
+        r"( ?(no|nr|num|number|code|name))?$"
     ),
     "time": re.compile(
         r"\b(t|(chart|store|event|visit|date)?(time|date)|timestamp|timepoint|timestep)\b"
         r"|^(second|minute|hour|day|week|month|quarter|year|visit|wave|period|step|slice|cycle)s?"
-        r"( (no|nr|number|index|since .*|from .*))?$"
+        r"( ?(no|nr|num|number|index)| (since|from) .*)?$"
+        r"|^(avisitn?|visitdy|ady|adtm?|(lb|vs|ex|qs|eg)(dy|dtc))$"
     ),
 }
 
@@ -125,10 +127,20 @@ def _without_column(names: Names, variable: Variable) -> None:
     )
 
 
+def _holds_changing_dates(table: Table, column: int) -> bool:
+    first = {str(cell).strip() for cell in table.column(column).iloc[:2]}
+    return len(first) > 1 and all(
+        re.match(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}", cell) for cell in first
+    )
+
+
 def _refuse_lookalikes(names: Names, keys: list[str]) -> None:
     faults = []
     for key in keys:
-        if similar := lookalikes(key, list(names.spare.values())):
+        similar = lookalikes(key, list(names.spare.values()))
+        if key == "time" and not similar:
+            similar = [name for i, name in names.spare.items() if _holds_changing_dates(names.table, i)]
+        if similar:
             what, default = ("subject", "id") if key == "id" else ("time", "t")
             rivals = f" (or {listed_safely(similar[1:], 3)})" * (len(similar) > 1)
             faults.append(

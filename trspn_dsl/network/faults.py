@@ -29,13 +29,17 @@ ADVICE = {
 
 
 def circumstances(network: Network, parents: Mapping[Parent, float], t: int | None) -> str:
-    """Such as "prev(size) = large, t = 13"."""
+    """Such as "prev(size) = large, t = 13". The inputs that an intervention adds are left out."""
 
     def shown(parent: Parent, value: float) -> str:
         domain = network.variables[parent.variable].domain
         return domain.labels[int(value)] if domain else "blank" if math.isnan(value) else f"{value:.9g}"
 
-    words = [f"{parent} = {shown(parent, value)}" for parent, value in parents.items()]
+    words = [
+        f"{parent} = {shown(parent, value)}"
+        for parent, value in parents.items()
+        if "(" not in parent.variable
+    ]
     return ", ".join(words if t is None else [*words, f"t = {t}"])
 
 

@@ -10,6 +10,7 @@ from ..syntax import tree
 from ..syntax.codes import Code
 from ..syntax.reporting import Fault, Reported
 from ..syntax.tree import Body, Node, TableRow
+from ..syntax.unparsing import spelled
 from ..syntax.wording import counted
 from .coverage import Coverage, Gap, Patterns, Times
 from .expressions import Expr, Number, Parent, Result
@@ -165,7 +166,11 @@ class Tables:
                 read = False
                 sides = _sides(row.result, guard, scope)
                 for side, (condition, result) in enumerate(sides, 1):
-                    title = f"row {count}" * (len(body.rows) > 1) + f" branch {side}" * (len(sides) > 1)
+                    # Saved values stand under the title, which so holds whatever the parents' labels do not say.
+                    title = f"row {count}" * (len(body.rows) > 1) + (
+                        f" if {spelled(row.guard)}" if row.guard else ""
+                    )
+                    title += f" branch {side} of {_conditions(row.result)}" if len(sides) > 1 else ""
                     branches.append(
                         Branch(patterns, condition, result, row, title.strip(), unknowns_in(result) > 0)
                     )
@@ -181,6 +186,12 @@ class Tables:
             if not alive:
                 hint = "the first row that matches wins; move this one up, or remove it"
                 self.symbols.report.add(Code.DEAD_ROW, span, "this row can never match", hint)
+
+
+def _conditions(result: Node) -> str:
+    return ", ".join(
+        spelled(part.condition) for part in tree.descend(result) if isinstance(part, tree.Conditional)
+    )
 
 
 def _sides(node: Node, guard: Expr | None, scope: Scope) -> list[tuple[Expr | None, Node]]:

@@ -11,6 +11,7 @@ from ..errors import Span
 from ..syntax import tree
 from ..syntax.codes import Code
 from ..syntax.reporting import Fault
+from ..syntax.unparsing import terms_of_unknowns
 from .expressions import Call, Choose, Expr, Family, Lookup, Number, Parent, Result, Time, Weights, walk
 from .interpret import Undefined, evaluate
 from .ir import Axis, Owner, Parameter
@@ -77,19 +78,24 @@ class Unknowns:
     reach: np.ndarray = field(default_factory=lambda: np.array(True))
     prefix: str = ""
     made: list[Parameter] = field(default_factory=list)
-    _argument: str = ""
-    _count: int | None = None
+    _arguments: dict[int, str] = field(default_factory=dict)
 
     def enter(self, argument: str, node: tree.Node) -> None:
-        """Name the unknowns that follow after `argument`, with a number if `node` has several."""
-        self._argument, self._count = argument, 0 if unknowns_in(node) > 1 else None
+        """Name the unknowns in `node` after `argument` and their own terms, with a number where that is not enough.
+
+        Saved values then follow a term that is moved, and fit no other term that takes its place.
+        """
+        if not unknowns_in(node):
+            return
+        terms, namesakes = terms_of_unknowns(node), dict[str, list[int]]()
+        for place in (id(part) for part in tree.descend(node) if isinstance(part, tree.Unknown)):
+            namesakes.setdefault(f" in {terms[place]}" if place in terms else "", []).append(place)
+        for term, places in namesakes.items():
+            for number, place in enumerate(places, 1):
+                self._arguments[place] = argument + f" {number}" * (len(places) > 1) + term
 
     def scalar(self, node: tree.Unknown, kind: str, start: Expr | None) -> Expr:
-        argument = self._argument
-        if self._count is not None:
-            self._count += 1
-            argument = f"{argument} {self._count}"
-        name = self.array(argument, kind, (), Cells.open(), node.span)
+        name = self.array(self._arguments.get(id(node), ""), kind, (), Cells.open(), node.span)
         if start is not None:
             self._set_start(self.symbols.parameters[name], start, node.span)
         return Lookup(name, self.parents)
