@@ -70,9 +70,8 @@ def _items(variable: "Variable", text: str) -> list[str]:
         return [text]
     if text[:1] + text[-1:] in ("[]", "{}"):
         text = text[1:-1]
-    return [item.strip() for item in next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))] or [
-        ""
-    ]
+    items = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
+    return [item.strip() for item in items] or [""]
 
 
 def _outcomes(variable: "Variable", relation: str, text: str) -> "Outcomes":

@@ -105,9 +105,8 @@ def _question_empty_rows(table: Table, empty: np.ndarray) -> None:
 def split_rows(rows: Rows, borders: np.ndarray) -> list[Rows]:
     """A piece for each run of subjects between `borders`, which are positions among the ids."""
     edges = np.array([0, *borders, len(rows.ids)])
-    owners = np.arange(len(edges) - 1, dtype=np.min_scalar_type(len(edges))).repeat(np.diff(edges))[
-        rows.subjects
-    ]
+    parts = np.arange(len(edges) - 1, dtype=np.min_scalar_type(len(edges)))
+    owners = parts.repeat(np.diff(edges))[rows.subjects]
     groups = np.split(
         owners.argsort(kind="stable"), np.bincount(owners, minlength=len(edges) - 1).cumsum()[:-1]
     )

@@ -69,7 +69,8 @@ def predictions(
     cdf: bool = False,
 ) -> Answers:
     """With `cdf`, a real or count also gets the probabilities of less, and of no more, than was recorded."""
-    sampled = [name for name in names if name in _behind_numbers(network)]
+    behind = _behind_numbers(network)
+    sampled = [name for name in names if name in behind]
     exact = [name for name in names if name not in sampled]
     try:
         values = engine_of(network).predict(data, params, exact, cdf=cdf) if exact else {}

@@ -86,8 +86,7 @@ def evaluate(
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise Error(f"level must lie between 0 and 1, not {level!r}")
     fold_of = deal_folds(data, whole_number(folds, "folds", 2), group)
-    learns = network.has_unknowns
-    if learns and bound.estimates.support:
+    if network.has_unknowns and bound.estimates.support:
         warnings.warn(
             "each fold starts from values that were learned earlier; if that was from these subjects, the "
             "scores are too good. Evaluate the spec without its parameter file",
@@ -98,7 +97,7 @@ def evaluate(
     for fold in range(folds):
         test, model, converged = data.take(fold_of == fold), bound, True
         start = time.perf_counter()
-        if learns:
+        if network.has_unknowns:
             result = fit(bound, data.take(fold_of != fold), seed=seed, **fit_options)
             if result.interrupted:
                 raise KeyboardInterrupt

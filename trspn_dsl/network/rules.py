@@ -1,6 +1,5 @@
 """Rule statements: whose rules they are, which arcs they may have, and the order within a slice."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -151,9 +150,7 @@ class Rules:
         return Header(tuple(parent for parent, _ in kept), tuple(span for _, span in kept), header.span)
 
     def _check_size(self, finite: Sequence[Parent], child: Variable, span: Span) -> None:
-        cells = math.prod(len(self.symbols.draft.domain(p.variable)) for p in finite) * len(
-            child.domain or "1"
-        )
+        cells = self.symbols.draft.joint_states(p.variable for p in finite) * len(child.domain or "1")
         title = (
             f"the table of `{child.name}` given {listed(map(str, finite), most=50)} has {huge(cells)} cells"
         )

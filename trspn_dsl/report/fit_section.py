@@ -123,9 +123,8 @@ def _calibration(reading: Reading, curve: list[Card]) -> Group:
         yield Card(f"Calibration of {name}", plotted(calibration_figure(calibration)), caption)
 
     names = reading.predicted
-    intro = f"Calibration is for the first {_MOST_PLOTS} of {len(names)} variables." * (
-        len(names) > _MOST_PLOTS
-    )
+    cut_short = len(names) > _MOST_PLOTS
+    intro = f"Calibration is for the first {_MOST_PLOTS} of {len(names)} variables." if cut_short else ""
     plots = [card for name in names[:_MOST_PLOTS] for card in unless_refused(name, partial(cards, name))]
     return Group("How well it fits", intro, curve + plots)
 
@@ -164,9 +163,8 @@ def subject_section(bound: Bound, data: Records, subject: object) -> Section:
         "± 2 sd of a number, or each label's chance. A hidden state's chance is given the rows so far."
     )
     shown, variables = timeline_variables(bound.network, record), bound.network.variables
-    if left := sum(name in record.columns or v.role == "hidden" for name, v in variables.items()) - len(
-        shown
-    ):
+    drawable = sum(name in record.columns or v.role == "hidden" for name, v in variables.items())
+    if left := drawable - len(shown):
         caption += f" {left} more variables are not drawn."
     card = Card("Timeline", part("by_width", wide, narrow), caption, wide=True)
     warning = "This section shows one person's record. Take care where you send the page."

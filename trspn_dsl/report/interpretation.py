@@ -75,9 +75,8 @@ class Reading:
         rows = self._recorded(name)
         if rows.sum() < 2 * FEWEST_ROWS:
             raise Error(f"{name} is recorded in {rows.sum()} rows, and calibration needs {2 * FEWEST_ROWS}")
-        values = predictions(self.network, self.params, self.data, [name], SAMPLING, cdf=True).values[name][
-            :, rows
-        ]
+        answers = predictions(self.network, self.params, self.data, [name], SAMPLING, cdf=True)
+        values = answers.values[name][:, rows]
         if not self.network.is_finite(name):
             return Calibration(name, False, *_coverage(values[2], values[-1]), int(rows.sum()))
         hits = np.arange(len(values))[:, None] == self.data.columns[name][rows]

@@ -71,25 +71,14 @@ def model_section(bound: Bound, seed: int) -> Section:
         wide=True,
         folded=len(variables) > 8,
     )
+    checks = unless_refused("Checks", partial(_checks, bound, seed))
     groups = [
         Group("", "", [network_card(bound), listing, *_conditions(network)]),
         Group("Tables", intro, tables),
+        Group("Checks and size", "", checks + unless_refused("Size", partial(_sizes, bound))),
     ]
-    groups.append(
-        Group(
-            "Checks and size",
-            "",
-            unless_refused("Checks", partial(_checks, bound, seed))
-            + unless_refused("Size", partial(_sizes, bound)),
-        )
-    )
-    return Section(
-        "model",
-        "The model",
-        "Time runs in slices. Each slice depends on the one before it.",
-        model_figures(bound),
-        groups,
-    )
+    opening = "Time runs in slices. Each slice depends on the one before it."
+    return Section("model", "The model", opening, model_figures(bound), groups)
 
 
 def _rules(network: Network) -> Iterator[Rule]:

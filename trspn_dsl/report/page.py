@@ -6,6 +6,7 @@ import base64
 import hashlib
 import re
 from numbers import Real
+from operator import attrgetter
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -97,11 +98,8 @@ def planned_model(model: Bound, plan: Plan) -> Bound:
             f"the plan was made for another version of the model than {ours.source.file}; solve again"
         )
     if ours.source.settings or model.estimates.values:
-        same = (ours.horizon, ours.discount, ours.constants) == (
-            theirs.horizon,
-            theirs.discount,
-            theirs.constants,
-        )
+        fixed = attrgetter("horizon", "discount", "constants")
+        same = fixed(ours) == fixed(theirs)
         for name in model.params.keys() - set(model.unknowns):
             same = same and np.array_equal(model.params[name], plan.model.params.get(name, np.nan))
         if not same:

@@ -33,9 +33,8 @@ def plan_intro(plan: Plan) -> str:
         f"Values are expected totals of the model's rewards. The search stopped because {STOPS[plan.stopped]}."
     ]
     for title, given in (("Inputs", plan.inputs), ("Weights", plan.weights)):
-        sentences += [f"{title}: {', '.join(f'{name} = {value}' for name, value in given.items())}."] * bool(
-            given
-        )
+        if given:
+            sentences.append(f"{title}: {', '.join(f'{name} = {value}' for name, value in given.items())}.")
     if plan.binned:
         sentences.append(f"The bounds are for plans that see only the intervals of {', '.join(plan.binned)}.")
     return " ".join(sentences)
@@ -59,21 +58,15 @@ def plan_section(plan: Plan, depth: int | None, for_tornado: float, for_tests: f
         *unless_refused("Which numbers matter most", partial(_tornado, plan, for_tornado)),
         *unless_refused("The data behind the plan", partial(_support, plan)),
     ]
+    advice = [
+        tree_card(plan, depth, _TREE_NODES),
+        *unless_refused("Pathways", partial(_pathways, plan, seed)),
+    ]
+    courses = unless_refused("Course", partial(_course, plan))
     groups = [
-        Group(
-            "",
-            "",
-            [
-                tree_card(plan, depth, _TREE_NODES),
-                *unless_refused("Pathways", partial(_pathways, plan, seed)),
-            ],
-        ),
+        Group("", "", advice),
         Group("Where the value comes from", "", analyses),
-        Group(
-            "The course of a cohort that follows the plan",
-            "",
-            unless_refused("Course", partial(_course, plan)),
-        ),
+        Group("The course of a cohort that follows the plan", "", courses),
     ]
     return Section("plan", "The plan", plan_intro(plan), plan_figures(plan), groups)
 

@@ -139,9 +139,8 @@ class Graph:
     def _weight(self, cell: Cell, node: Sum, record: Record) -> float:
         assert cell.entry is not None
         if not node.mixture:
-            return self.tables.row(self.tables.network.rules[cell.rule], node.t, cell.parents, record)[
-                cell.entry
-            ]
+            rule = self.tables.network.rules[cell.rule]
+            return self.tables.row(rule, node.t, cell.parents, record)[cell.entry]
         weights = [1.0] if self._blank(node, record) else components(self.tables, cell, node.t, record)[0]
         return weights[cell.entry] if cell.entry < len(weights) else 0.0
 
