@@ -280,7 +280,8 @@ def test_version_1_always_opens():
 
 def test_values_follow_their_terms_and_guards(tmp_path):
     def spec(mean, guard="u > 0"):
-        return f"input u, w : real\nobserved y : real\ny | u, w {{\nif {guard} -> normal({mean}, 1)\nelse -> normal(0, ?)\n}}"
+        rows = f"if {guard} -> normal({mean}, 1)\nelse -> normal(0, ?)"
+        return f"input u, w : real\nobserved y : real\ny | u, w {{\n{rows}\n}}"
 
     names = [f"y.row 1 if u > 0 mean{term}" for term in ("", " in ? * u", " in ? * w")]
     trspn.loads(
