@@ -108,6 +108,13 @@ def test_ctrl_c_keeps_the_plan_and_gives_the_key_back(specs):
     assert plan.lower - 1e-9 <= model.value(plan).sum() <= 74.58639 and plan.upper >= 74.56888
 
 
+@pytest.mark.parametrize("rounds", [1, 2, 3, 4])
+def test_printed_bounds_are_rounded_outward(rounds):
+    plan = random_flat(0, states=8).model().solve(gap=0, progress=Rounds(rounds))
+    lower, upper = (float(line.split()[1]) for line in str(plan).splitlines()[1:3])
+    assert lower <= plan.lower and plan.upper <= upper and upper - lower <= 1.3 * plan.gap
+
+
 def test_a_search_that_closes_gives_the_same_plan_every_time(specs):
     first, second = (trspn.load(specs / "tiger.dbn").solve() for _ in range(2))
     assert (first.lower, first.upper) == (second.lower, second.upper)

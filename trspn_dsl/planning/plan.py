@@ -118,10 +118,16 @@ class Plan:
 
     def summary(self) -> str:
         digits = int(np.clip(2 - np.log10(max(self.gap, 1e-7 * abs(self.lower), 1e-300)), 1, 12))
+        # Rounded outward, so that the printed bounds are true too.
+        unit, noise = 10.0**-digits, 1e-13 * abs(self.lower)
+        lower, upper = (
+            np.floor((self.lower + noise) / unit) * unit,
+            np.ceil((self.upper - noise) / unit) * unit + 0.0,
+        )
         lines = [
             f"plan for {self.model.network.name}",
-            f"  lower    {self.lower:.{digits}f}  (this plan earns at least that)",
-            f"  upper    {self.upper:.{digits}f}  (no plan earns more)",
+            f"  lower    {lower:.{digits}f}  (this plan earns at least that)",
+            f"  upper    {upper:.{digits}f}  (no plan earns more)",
             f"  gap      {self.gap:.3g}",
             f"  stopped  after {self.seconds:.2f} s, because {STOPS[self.stopped]}",
         ]

@@ -12,7 +12,7 @@ from .pomdp_factors import Algebra, Factor, Guard, Space, earlier
 from .pomdp_inputs import Inputs
 from .pomdp_kernels import Kernel, Kernels, Transition
 from .pomdp_layout import Layout
-from .pomdp_moves import Entries, Move
+from .pomdp_moves import Move
 from .pomdp_rewards import Rewards
 from .pomdp_states import States
 from .pomdp_tables import Store, Tables
@@ -251,16 +251,6 @@ class Process:
             if row.any():
                 total += self.states.move(t, treatment).push(row[None])[0]
         return total
-
-    def all_entries(self, t: int) -> Entries | None:
-        """`expected` as a sparse matrix: rows (class * state_count + state), columns and probabilities.
-        None where a move is a chain, or the matrix would be too large."""
-        moves = self.all_moves(t)
-        if any(move.kind == "chain" for move in moves) or sum(move.nbytes for move in moves) > 1 << 28:
-            return None
-        rows, columns, values = zip(*(move.entries() for move in moves))
-        shifted = [part + number * self.state_count for number, part in enumerate(rows)]
-        return np.concatenate(shifted), np.concatenate(columns), np.concatenate(values)
 
     # In the model's own terms.
 
