@@ -102,6 +102,7 @@ def test_dates_in_a_workbook(tmp_path):
     "times, options, message",
     [
         (HOURS, {}, "is a date, so the length of a slice must be given; for example, pass --step 1h"),
+        (HOURS, {"step": "1m"}, "could be in minutes or in months"),
         ([0, 0.5, 1], {}, "position 1, column 't': '0.5' is a fraction"),
         ([0, 6, 18], {}, "pass --step 6"),
         ([0, 6, 16], {"step": 6}, "position 2, column 't': '16' is off the grid"),

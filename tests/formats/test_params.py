@@ -142,10 +142,18 @@ def test_any_label_stays_text(load):
 def test_constants_apply_unless_set_overrides_them(load):
     text = params_text(trspn.loads(SPEC, set={"K": 3}))
     assert dict(load(text).network.constants) == {"K": 3, "M": 4}
-    with pytest.raises(trspn.Error, match=r"saved with K = 3, and K is now set to 2\n.*\n.*z.table .*'3'"):
+    with pytest.raises(trspn.Error, match=r"saved with K = 3, and K is now 2\n(.*\n)+.*z.table .*'3'"):
         load(text, set={"K": 2})
     scalars = "const K = 2\nconst M = K + 1\nobserved x : real\nx ~ normal(?, M)"
     assert load(params_text(trspn.loads(scalars)), scalars, set={"K": 7}).network.constants["M"] == 8
+
+
+def test_a_constant_that_is_edited_after_the_fit_takes_effect(load):
+    spec = "const K = 2\nconst cost = 1\nobserved x : 1..K\nx ~ ?\nreward r = -cost"
+    text = params_text(trspn.loads(spec, params={"x.table": [0.5, 0.5]}))
+    assert load(text, spec.replace("cost = 1", "cost = 10")).network.constants["cost"] == 10
+    with pytest.raises(trspn.Error, match="saved with K = 2, and K is now 3"):
+        load(text, spec.replace("K = 2", "K = 3"))
 
 
 def test_set_wins_and_is_remembered(load):
@@ -184,7 +192,7 @@ def test_it_outlives_edits_that_keep_the_meaning(load):
         ("version: 1", "version: 2", "fit.yaml:2: this parameter file is of version '2'"),
         ("format: trspn parameters\n", "", "is not a parameter file"),
         ("variables:", "varables:", "fit.yaml:9: a parameter file has no 'varables'"),
-        ("M: 3", "N: 3", "fit.yaml:3: the spec has no const 'N'"),
+        ("constants: {K: 2, M: 3}", "set: {N: 3}", "fit.yaml:3: the spec has no constant or parameter 'N'"),
         ("[5]", "[6]", "level was fitted with cuts [6], and the spec has [5.0]"),
         ("1e-5", "1.5", "fit.yaml:6: rate must lie in [0, 1], not 1.5"),
         ("1e-5", ".nan", "rate must be a finite number or '?', not '.nan'"),

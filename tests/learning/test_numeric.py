@@ -129,3 +129,23 @@ def test_no_valid_start_is_an_error_that_says_what_to_do():
     model = trspn.loads("observed x : bool\nparam p : positive = ?\nx ~ bernoulli(1.5 + p)")
     with pytest.raises(trspn.Error, match=r"model.dbn:3.*\?\(0.1\)"):
         model.fit(record(x=[True, False]))
+
+
+@pytest.mark.parametrize("role", ["hidden", "observed"])
+def test_competing_risks_do_not_start_with_nothing_left(role):
+    text = f"""
+        param p : prob = ?
+        param q : prob = ?
+        {role} x : {{well, ill, dead}}
+        observed o : bool
+        o | x ~ bernoulli(0.9 if x == ill else 0.1)
+        initial x = well
+        x | prev(x) {{
+            well -> {{ill: p, dead: q, well: rest}}
+            ill -> {{dead: 0.3, ill: rest}}
+            dead -> dead
+        }}"""
+    truth = trspn.loads(text, set={"p": 0.2, "q": 0.1})
+    table = truth.sample(300, 8, seed=1)
+    for prior in (0, None):
+        assert trspn.loads(text).fit(table, prior=prior).log_likelihood >= truth.log_likelihood(table).sum()

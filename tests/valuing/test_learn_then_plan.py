@@ -115,3 +115,19 @@ reward net | drug, ill, fever = drug * (ill + fever)
     data = model.encode(pd.DataFrame({"fever": [None, True], "drug": [True, None]}))
     belief, states = belief_after(model, process, data, observed), process.states.all.positions()
     np.testing.assert_allclose([belief @ states["ill"], belief @ states["fever"]], [expected, 1])
+
+
+@pytest.mark.filterwarnings("error:this value rests")
+def test_a_value_that_rests_on_guesses_says_so():
+    text = "horizon 3\nobserved x : bool\naction a : bool\ninitial x ~ ?\nx | prev(x), prev(a) ~ ?\nreward r | x = x"
+    model = trspn.loads(text).fit(pd.DataFrame({"x": [1, 0, 0, 1, 1], "a": [0] * 5})).model
+    model.value(do={"a": False})
+    with pytest.warns(UserWarning, match="this value rests on learned numbers that no data reached"):
+        model.value({"a": True})
+
+
+def test_a_learned_threshold_can_be_planned_with():
+    text = "horizon 2\nparam c = ?\ninput age : real\nobserved x : bool\nx | age ~ bernoulli(0.8 if age > c else 0.1)"
+    table = pd.DataFrame({"age": range(40, 60), "x": [0] * 10 + [1] * 10})
+    model = trspn.loads(text + "\naction a : bool\nreward r | x, a = a * x").fit(table).model
+    assert model.solve(inputs={"age": 55}).lower == pytest.approx(2 * 0.8)

@@ -182,6 +182,8 @@ def parse_step(step: Any, times: Times, name: str) -> Step:
         months = bool(match[4] or match[5])
         if 0 < size < _LARGEST and (times.kind == "date" or not months):
             return Step(size, months, calendar=True)
+    if re.fullmatch(r"[\d.\s]*m", str(step)):
+        raise DataError(f"the step {quoted(step)} could be in minutes or in months; write min or month")
     size = _microseconds(f"1{step}" if str(step).lower() in ("h", "hour", "min", "minute", "s") else step)
     if size is None or size <= 0:
         raise DataError(

@@ -29,7 +29,7 @@ def save_params(bound: Bound, path: StrPath) -> None:
 
 def params_text(bound: Bound) -> str:
     network = bound.network
-    changeable = network.parameters.keys() | network.formulas.keys()
+    changeable = {*network.constants, *network.parameters, *network.formulas}
     fixed = {key: value for key, value in network.source.settings.items() if set_name(key) in changeable}
     named: dict[str, Any] = {}
     rules: dict[str, dict[str, Any]] = {}

@@ -74,7 +74,7 @@ def read_file(
             "to fit one, list it with value: '?'"
         )
     if faults:
-        raise _misfit(document, source, faults)
+        raise _misfit(document, network, faults)
     return network, Estimates(values, support, converged, _history(document))
 
 
@@ -86,16 +86,18 @@ def _history(document: Mapping[str, Any]) -> tuple[float, ...]:
     raise Error(f"{place_of(document, 'history')}: history must be a list of log-likelihoods")
 
 
-def _misfit(document: Mapping[str, Any], source: Source, faults: list[str]) -> Error:
+def _misfit(document: Mapping[str, Any], network: Network, faults: list[str]) -> Error:
     constants = section_of(document, "constants")
     causes = [
-        f"the file was saved with {name} = {value}, and {name} is now set to {source.settings[name]}"
+        f"the file was saved with {name} = {value}, and {name} is now {network.constants[name]}"
         for name, value in constants.items()
-        if name in source.settings and not np.array_equal(setting(value), source.settings[name])
+        if name in network.constants and setting(value) != setting(network.constants[name])
     ]
     more = [f"and {len(faults) - _MOST_FAULTS} more"] * (len(faults) > _MOST_FAULTS)
     file = document.file if isinstance(document, Section) else "params"
-    return Error("\n  ".join([f"{file} does not fit {source.file}:", *causes, *faults[:_MOST_FAULTS], *more]))
+    return Error(
+        "\n  ".join([f"{file} does not fit {network.source.file}:", *causes, *faults[:_MOST_FAULTS], *more])
+    )
 
 
 def _unknowns(network: Network) -> dict[str, Parameter]:

@@ -1,4 +1,4 @@
-"""The constants and fixed parameters of a parameter file, which must apply before the spec is checked."""
+"""What a parameter file sets, which must apply before the spec is checked."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -35,27 +35,14 @@ def setting(value: Any) -> Any:
 def saved_settings(
     document: Mapping[str, Any], source: Source, limits: Limits
 ) -> tuple[dict[str, Any], list[str]]:
-    """The constants and the fixed parameters that the values were fitted with."""
-    saved = {tree.Const: section_of(document, "constants"), tree.Param: section_of(document, "set")}
-    statements = (
-        parse(Reporter(source.file, normalised(source.text), limits)).statements
-        if any(saved.values())
-        else []
-    )
+    """The constants and parameters that `set` had fixed when the values were fitted."""
+    saved = section_of(document, "set")
+    statements = parse(Reporter(source.file, normalised(source.text), limits)).statements if saved else []
     declared = {node.name.text: node for node in statements if isinstance(node, tree.Const | tree.Param)}
-    constants = {name for name, node in declared.items() if isinstance(node, tree.Const)}
     settings, faults = {}, []
-    for kind, section in saved.items():
-        for key, value in section.items():
-            name = set_name(key)
-            if not isinstance(declared.get(name), kind):
-                faults.append(
-                    f"{place_of(section, key)}: the spec has no {kind.__name__.lower()} {quoted(name)}"
-                )
-                continue
-            read = {part.text for part in tree.descend(declared[name].value) if isinstance(part, tree.Name)}
-            # A constant that is worked out from others follows them when one is set anew.
-            follows = kind is tree.Const and read & constants and constants & source.settings.keys()
-            if not follows and name not in source.settings:
-                settings[key] = value if isinstance(declared[name].value, tree.Quoted) else setting(value)
+    for key, value in saved.items():
+        if (name := set_name(key)) not in declared:
+            faults.append(f"{place_of(saved, key)}: the spec has no constant or parameter {quoted(name)}")
+        elif name not in source.settings:
+            settings[key] = value if isinstance(declared[name].value, tree.Quoted) else setting(value)
     return settings, faults

@@ -186,7 +186,9 @@ def _by_entry(leaf: Leaf, share: Share, where: Where) -> np.ndarray:
     if len(spots) < len(share.term.arguments):
         unnamed = sum(spots, np.zeros((1, len(labels), 1))) == 0
         spots.append(unnamed / np.maximum(unnamed.sum(axis=1, keepdims=True), 1))
-    parts = [spot * finite(argument(where))[:, None] for spot, argument in zip(spots, share.term.arguments)]
+    # A count that these values make impossible stays with its entries, and so counts against the values.
+    chances = [np.maximum(finite(argument(where)), 1e-200) for argument in share.term.arguments]
+    parts = [spot * chance[:, None] for spot, chance in zip(spots, chances)]
     ratio = finite(share.outcomes / sum(parts))
     return np.stack([(part * ratio).sum(axis=1) for part in parts], axis=1)
 

@@ -87,7 +87,8 @@ def notes_on(fit: "Fit") -> list[str]:
 
 
 def _unreached(fit: "Fit", support: np.ndarray) -> np.ndarray:
-    return fit.task.problem.layout.free & (support < FEW_ROWS)
+    problem = fit.task.problem
+    return problem.layout.free & ~problem.layout.cells(problem.stepwise) & (support < FEW_ROWS)
 
 
 def _name(parameter: Parameter, cell: np.ndarray) -> str:

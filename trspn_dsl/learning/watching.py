@@ -27,6 +27,8 @@ def with_estimates(bound: Bound, task: Task, run: Run, theta: np.ndarray, conver
     """`bound`, of whatever class, with the values `theta` and the support that `run` last found."""
     layout = task.problem.layout
     values, support = layout.unpack(theta.copy()), layout.unpack(run.point.step.support.copy())
+    # Support counts the rows whose likelihood has a slope in a number, which says nothing of a threshold.
+    support = {name: rows for name, rows in support.items() if name not in task.problem.stepwise}
     estimates = Estimates(values, support, converged=converged, history=tuple(run.history))
     return replace(bound, network=task.network, estimates=estimates)
 

@@ -57,8 +57,9 @@ def compare(
     table = pd.DataFrame(columns, pd.Index(list(strategies), name=titled("strategy")))
     if cost is None or effect is None:
         return table
-    if (table[cost] > 0).all():
-        warnings.warn(f"{cost} is positive under every strategy, so it counts as a saving", stacklevel=2)
+    if (table[cost] >= 0).all() and table[cost].any():
+        advice = "a cost is a negative reward, so write it with a minus sign"
+        warnings.warn(f"{cost} is never negative, and so counts as a saving; {advice}", stacklevel=2)
     table = table.sort_values([cost, effect], ascending=False, kind="stable")
     ratios = _ratios(-table[cost].to_numpy(), table[effect].to_numpy(), list(table.index))
     return table.assign(**{titled(name): column for name, column in ratios.items()})

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,6 +49,24 @@ def require_support(bound: Bound, process: Process) -> None:
             "Rule out the choices that lead there with `require`, type the numbers into the spec, or fit on more data",
         ]
         raise PlanningError("\n".join(lines))
+
+
+def reguessed(bound: Bound) -> Bound | None:
+    """The model with slightly other guesses for the learned numbers that no data reached, if it has any."""
+    values = {}
+    for name, support in _learned(bound).items():
+        parameter, value = bound.network.parameters[name], bound.params[name]
+        rows = (support < NO_DATA).reshape(support.shape + (1,) * (value.ndim - support.ndim))
+        if (cells := rows & parameter.unknown).any():
+            moved = 0.99 * value + 0.01 * (parameter.kind == "real")
+            if parameter.kind == "dist":
+                odds = cells * (value + 0.01) * np.geomspace(1, 1.1, value.shape[-1])
+                moved = (
+                    odds * (cells * value).sum(-1, keepdims=True) / odds.sum(-1, keepdims=True).clip(1e-300)
+                )
+            values[name] = np.where(cells, moved, value)
+    estimates = replace(bound.estimates, values={**bound.estimates.values, **values})
+    return replace(bound, estimates=estimates) if values else None
 
 
 def plan_support(plan: "Plan") -> "pd.DataFrame":

@@ -1,7 +1,9 @@
 """What a strategy earns: exactly where a cohort can be followed, and otherwise by simulation."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +24,7 @@ from .plan import Plan
 from .problem import open_process
 from .rollouts import Chooser, simulate
 from .strategies import Function, Setting, completed, is_read, scheduled, unset_action
+from .support import reguessed
 from .unfolding import history_flows
 from .walking import plan_flows
 
@@ -75,6 +78,19 @@ def value(
 
 
 def valuation(
+    bound: Bound, strategy: Any, inputs: Mapping[str, Any] | None, runs: int | None, seed: int | None
+) -> Valuation:
+    """With a warning if an exact value moves with the learned numbers that no data reached."""
+    found = _valuation(bound, strategy, inputs, runs, seed)
+    if not found.runs and (other := reguessed(bound)):
+        with suppress(Error):
+            if not np.allclose(found.means, _valuation(other, strategy, inputs, runs, seed).means, 1e-7, 0):
+                cause = "this value rests on learned numbers that no data reached, and so on guesses"
+                warnings.warn(f"{cause}; the fit's summary names them", stacklevel=4)
+    return found
+
+
+def _valuation(
     bound: Bound, strategy: Any, inputs: Mapping[str, Any] | None, runs: int | None, seed: int | None
 ) -> Valuation:
     network, rng = bound.network, generator(seed)
