@@ -1,4 +1,4 @@
-"""Every table of docs/performance.md, in one run."""
+"""The tables of docs/performance.md, in one run."""
 
 from . import encoding, planning, sampling, sequences, waits
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import Error
 from .network.bound import Bound
+from .syntax.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,8 +33,7 @@ class Model(Bound):
 
     def __repr__(self) -> str:
         unknowns = f", {len(self.unknowns)} to fit" if self.unknowns else ""
-        count = len(self.network.variables)
-        return f"<Model {self.network.name}: {count} variable{'s' * (count != 1)}{unknowns}>"
+        return f"<Model {self.network.name}: {counted(len(self.network.variables), 'variable')}{unknowns}>"
 
     def encode(
         self,

@@ -156,4 +156,6 @@ def joint_observations(process, t, visible, action, branches):
 def check_transposes(process, t, visible, action, vector, branches):
     values = [np.sin(np.arange(branch.joint.size)).reshape(branch.joint.shape) for branch in branches]
     forward = sum((branch.joint * value).sum() for branch, value in zip(branches, values))
-    assert (process.pull_back(t, visible, action, values) * vector).sum() == pytest.approx(forward)
+    pairs = zip(process.kernels(t, visible, action), values, strict=True)
+    pulled = sum(k.move.pull(np.einsum("bch,ch->bh", value, k.likelihood)) for k, value in pairs)
+    assert (pulled * vector).sum() == pytest.approx(forward)

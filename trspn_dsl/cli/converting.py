@@ -6,9 +6,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from .options import Json, Limit, Params, Set, Spec, assignments, open_model
+from .options import Input, Json, Limit, Params, Set, Spec, Weight, assignments, open_model
 from .output import print_json, protect_inputs, say
-from .solving import Input, Weight
 
 
 def convert(

@@ -27,6 +27,13 @@ Origin = Annotated[str | None, Option("--origin", metavar="TIME", help="The time
 Seed = Annotated[int | None, Option("--seed", min=0, help="The seed of the random numbers.")]
 Var = Annotated[list[str] | None, Option("--var", metavar="NAME", help="A variable to report; may repeat.")]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Where to write the result.")]
+Gap = Annotated[
+    float | None, Option("--gap", min=0, help="Stop when the bounds are this close (default: 0.001).")
+]
+Input = Annotated[
+    list[str] | None, Option("--input", metavar="NAME=VALUE", help="An input's value, or a list by slice.")
+]
+Weight = Annotated[list[str] | None, Option("--weight", metavar="NAME=NUMBER", help="Scale a named reward.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
 
 

@@ -7,24 +7,32 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from .options import Id, Json, Limit, Origin, Params, Set, Spec, Step, Time, assignments, open_model
+from .options import (
+    Gap,
+    Id,
+    Input,
+    Json,
+    Limit,
+    Origin,
+    Params,
+    Set,
+    Spec,
+    Step,
+    Time,
+    Weight,
+    assignments,
+    open_model,
+)
 from .output import print_json, protect_inputs, say
 
 if TYPE_CHECKING:
     from ..planning.plan import Plan
 
 PlanFile = Annotated[Path, Argument(metavar="PLAN", help="A file that `solve -o` wrote.")]
-Gap = Annotated[
-    float | None, Option("--gap", min=0, help="Stop when the bounds are this close (default: 0.001).")
-]
 TimeLimit = Annotated[
     float | None,
     Option("--time-limit", min=0, metavar="SECONDS", help="Stop a search after this (default: 60)."),
 ]
-Input = Annotated[
-    list[str] | None, Option("--input", metavar="NAME=VALUE", help="An input's value, or a list by slice.")
-]
-Weight = Annotated[list[str] | None, Option("--weight", metavar="NAME=NUMBER", help="Scale a named reward.")]
 
 
 class Chooser(StrEnum):

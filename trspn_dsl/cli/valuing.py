@@ -8,9 +8,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import BadParameter, Option
 
 from .clauses import read_do
-from .options import Json, Limit, Output, Params, Seed, Set, Spec, assignments, open_model, parse_value
+from .options import (
+    Gap,
+    Input,
+    Json,
+    Limit,
+    Output,
+    Params,
+    Seed,
+    Set,
+    Spec,
+    Weight,
+    assignments,
+    open_model,
+    parse_value,
+)
 from .output import emit_table, print_json, protect_inputs, say
-from .solving import Gap, Input, Weight
 
 if TYPE_CHECKING:
     from ..model import Model

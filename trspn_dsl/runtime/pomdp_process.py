@@ -150,11 +150,6 @@ class Process:
         kernels = self.kernels(t, visible, action)
         return [Branch(k.visible, k.move.push(beliefs)[:, None, :] * k.likelihood) for k in kernels]
 
-    def pull_back(self, t: int, visible: int, action: int, values: Sequence[np.ndarray]) -> np.ndarray:
-        """The transpose of `successors`: from an array shaped like each branch's, to beliefs x hidden."""
-        pairs = zip(self.kernels(t, visible, action), values, strict=True)
-        return sum(k.move.pull(np.einsum("bch,ch->bh", value, k.likelihood)) for k, value in pairs)  # type: ignore[return-value]
-
     def condition(
         self, t: int, visible: int, action: int, beliefs: np.ndarray, evidence: Mapping[str, np.ndarray]
     ) -> np.ndarray:
