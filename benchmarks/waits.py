@@ -57,14 +57,14 @@ def commands(folder: Path) -> None:
         call = timeit.Timer(lambda: subprocess.run(arguments, cwd=folder, check=True, capture_output=True))
         return f"{min(call.repeat(repeat, 1)):.2f}"
 
-    (folder / "many.dbn").write_text(many_variables(200))
+    (folder / "200_variables.dbn").write_text(many_variables(200))
     table("Command", "Seconds")
     for command in (
         "--help",
         "check specs/vsd.dbn",
         "compile specs/vsd.dbn",
         "compile specs/vsd_full.dbn",
-        "compile many.dbn",
+        "compile 200_variables.dbn",
         "explain specs/vsd.dbn",
         "solve specs/tiger.dbn",
         "value specs/hiv.dbn --each combination",

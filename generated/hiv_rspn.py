@@ -1492,7 +1492,7 @@ def impossible_record(
 
 # The numbers of cells that one numpy call should see: few enough for the cache, and enough to hide the call.
 # They are for one slice of a block, at most and at least; for flows; and for factors.
-BLOCK_CELLS = 1 << 16
+BLOCK_CELLS = 1 << 17
 FEWEST_CELLS = 1 << 14
 TILE_CELLS = 1 << 15
 BAND_CELLS = 1 << 18
@@ -1698,8 +1698,8 @@ def lay_out(records: Records, subjects: np.ndarray, cells: int, heft: int, cut_b
         members = subjects[start:stop]
         members = members[np.argsort(-records.lengths[members], kind="stable")]
         rows, longest = int(ends[stop - 1]) - done, int(records.lengths[members[0]])
-        piece = max(SHORTEST_PIECE, isqrt(longest) // 4, -(-rows // widest))
-        narrow = longest > 4 * piece and rows / longest < min(widest / 8, cut_below)
+        piece = max(SHORTEST_PIECE, isqrt(longest) // 4, -(-2 * rows // widest))
+        narrow = longest > 4 * piece and rows / longest < min(widest / 16, cut_below)
         blocks.append(Block(records, members, piece if narrow else None))
         start = stop
     return blocks
