@@ -26,6 +26,10 @@ def load(
     `set` fixes constants, parameters, `horizon` and `discount`. `params` is a parameter file, or a mapping
     from names to values, for the unknowns; `set` wins over it. `limits` raises the stated size limits.
     """
+    if Path(path).suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
+        raise Error(
+            f"{path} is a table, where a model file is expected; the model comes first, and then the data"
+        )
     formats: dict[str, Format] = {".pomdp": "pomdp", ".pomdpx": "pomdpx"}
     format = formats.get(Path(path).suffix.lower(), "dbn")
     text = read_text(path, Limits.of(limits), "spec_bytes" if format == "dbn" else "file_bytes")

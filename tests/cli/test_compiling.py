@@ -111,3 +111,8 @@ def test_a_model_past_the_limits_is_explained_but_not_compiled(trspnc, specs, tm
     assert "limit" in trspnc("explain", specs / "network.dbn", "--set", "N=40")[1]
     status, _, err = trspnc("compile", specs / "network.dbn", "--set", "N=40")
     assert status == 1 and "up[1]" in err and "--limit interface" in err and files(tmp_path) == []
+
+
+def test_a_table_in_the_place_of_the_spec_is_named(trspnc, specs):
+    status, _, message = trspnc("score", "records.csv", specs / "tiger.dbn")
+    assert status == 1 and "records.csv is a table" in message

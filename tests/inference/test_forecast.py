@@ -168,3 +168,9 @@ def test_the_hiv_trace_gives_the_published_life_years(specs):
     for combination, years in ((False, 7.99121), (True, 8.93739)):
         trace = trspn.load(specs / "hiv.dbn").forecast(None, 21, do={"combination": combination})
         assert (1 - trace["stage=dead"]).iloc[1:].sum() == pytest.approx(years, abs=1e-5)
+
+
+def test_a_blank_input_in_the_last_row_is_out_of_the_reach_of_do():
+    model = trspn.loads("input u : bool\nobserved x : bool\ninitial x ~ uniform\nx | prev(u) = prev(u)")
+    with pytest.raises(trspn.DataError, match="slice 1.*the input u is blank.*only after the record"):
+        model.forecast(pd.DataFrame({"x": [0, 1], "u": [1, None]}), 2, do={"u": True})

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..errors import DataError
 from ..network.ir import Network
 from .settings import Schedule, unset_error
 
@@ -100,6 +101,11 @@ def plan_course(
     if overlap(wanted, downstream(network, unset, cut, slices, after)):
         for name, cells in unset.items():
             if overlap(wanted, downstream(network, {name: cells}, cut, slices, after)):
+                if unset_at_end and cells[0] and network.variables[name].role == "input":
+                    raise DataError(
+                        f"{unset_at_end[name]}: the input {name} is blank, and the forecast depends on it. "
+                        "`do` sets inputs only after the record, so record it, or declare a `default`"
+                    )
                 raise unset_error(network, name, _where(network, name, int(cells.argmax()), unset_at_end))
     # Any label is a harmless stand-in, but a rule may be undefined at a made-up number.
     numbers = {name: cells for name, cells in unset.items() if not network.is_finite(name)}
