@@ -250,3 +250,13 @@ def test_long_pieces_have_a_longer_warm_up():
     start, rows = CHAINS["forgets at once"]
     model = trspn.loads(CHAIN.format(start=start, rows=rows, spacing=0.5))
     hold_to_plain(model, *sampled(model, [1100], np.random.default_rng(0), blank=0), SHORTEST_PIECE=250)
+
+
+def test_earlier_passes_change_no_bit_of_a_later_one():
+    start, rows = CHAINS["forgets at once"]
+    model = trspn.loads(CHAIN.format(start=start, rows=rows, spacing=1))
+    records = Records(*sampled(model, [40] * 300, np.random.default_rng(0), blank=0))
+    compiled = execute(linked_source(model.network, [schedule.lower(model.network, (), ())], {})).MACHINE
+    first, *_, last = (compiled.expect(records, model.params) for _ in range(4))
+    np.testing.assert_array_equal(first[0], last[0])
+    np.testing.assert_array_equal(first[1]["x"].sums, last[1]["x"].sums)
