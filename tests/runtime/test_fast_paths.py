@@ -65,7 +65,7 @@ def answers(model, columns, lengths, plain):
 
 def hold_to_plain(model, columns, lengths, **settings):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(machine, "LINEAR", semirings.LOG)
+        patch.setattr(machine, "_RINGS", (semirings.LOG,))
         patch.setattr(machine, "CAREFUL", semirings.LOG)
         patch.setattr(lanes, "SHORTEST_PIECE", 10**9)
         patch.setattr(stages, "TILE_CELLS", 10**7)
