@@ -128,7 +128,9 @@ def test_a_subject_that_one_strand_rules_out_adds_to_no_other():
 
 def test_kept_features_follow_the_parameters():
     text = "param m = 0\nhidden z : 0..1\nobserved x : real\nz ~ uniform\nx | z ~ normal(m + z, 1)"
-    data, x = trspn.loads(text).encode(pd.DataFrame({"x": [0.5, 40.0]})), np.array([[0.5], [40.0]])
+    # Two subjects, since one short record is folded and keeps nothing.
+    x = np.array([[0.5], [40.0], [3.0], [20.0]])
+    data = trspn.loads(text).encode(pd.DataFrame({"id": [1, 1, 2, 2], "x": x[:, 0]}))
     for m in (0, 0, 0, 0.1, 37):
         expected = logsumexp(norm.logpdf(x, [m, m + 1]), axis=1, b=0.5).sum()
         assert trspn.loads(text, set={"m": m}).log_likelihood(data).sum() == pytest.approx(
@@ -252,10 +254,13 @@ def test_long_pieces_have_a_longer_warm_up():
     hold_to_plain(model, *sampled(model, [1100], np.random.default_rng(0), blank=0), SHORTEST_PIECE=250)
 
 
-def test_earlier_passes_change_no_bit_of_a_later_one():
-    start, rows = CHAINS["forgets at once"]
-    model = trspn.loads(CHAIN.format(start=start, rows=rows, spacing=1))
-    records = Records(*sampled(model, [40] * 300, np.random.default_rng(0), blank=0))
+@pytest.mark.parametrize(("states", "subjects"), [(5, 300), (8, 37), (16, 1000)])
+def test_earlier_passes_change_no_bit_of_a_later_one(states, subjects):
+    model = trspn.loads(
+        f"hidden z : 1..{states}\nobserved x, y : real\ninitial z ~ uniform\n"
+        "z | prev(z) ~ {prev(z): 0.5, else: rest}\nx, y | z ~ normal(z, 2)"
+    )
+    records = Records(*sampled(model, [40] * subjects, np.random.default_rng(0), blank=0))
     compiled = execute(linked_source(model.network, [schedule.lower(model.network, (), ())], {})).MACHINE
     first, *_, last = (compiled.expect(records, model.params) for _ in range(4))
     np.testing.assert_array_equal(first[0], last[0])
