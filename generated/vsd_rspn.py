@@ -2453,7 +2453,8 @@ class Leaves(Factor):
     def collect(self, tile: Tile, flow: np.ndarray, ring: Semiring, reduce: Reducer, totals: Totals) -> None:
         plan, flow = self._plan(tile.lanes.records, tile.masked, ring), flow.reshape(self.cells, -1)
         if plan.linear:
-            add_to(totals, plan, np.dot(flow, plan.features(tile).T))
+            # Kept and fresh features must lie alike, or the sums would depend on the passes before this one.
+            add_to(totals, plan, np.dot(flow, np.ascontiguousarray(plan.features(tile)).T))
         for term in plan.in_logs + plan.plain:
             add_to(totals, term, term.collect(tile, flow, reduce))
 
@@ -2488,11 +2489,7 @@ class _Plan:
             return self._features(tile)
         kept = lanes.features.get(self._children)
         if kept is None or kept[0] != self._form:
-            # Rows come first, so that a tile's features lie together.
-            bands = lanes.tiles(TILE_CELLS // self.weights.shape[1])
-            features = np.empty((lanes.offsets[-1], self.weights.shape[1])).T
-            kept = self._form, np.concatenate([self._features(band) for band in bands], 1, features)
-            lanes.features[self._children] = kept
+            kept = lanes.features[self._children] = self._form, self._features(Tile(lanes, 0, lanes.longest))
         return kept[1][:, tile.range]
 
     def _features(self, tile: Tile) -> np.ndarray:

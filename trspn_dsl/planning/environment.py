@@ -4,7 +4,6 @@ It draws from the rules themselves, so it also takes the models that planning re
 parents, with readings that have no cuts, or with more states than could be listed.
 """
 
-import math
 from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -50,7 +49,7 @@ class Environment(gymnasium.Env):
         names = network.named("action")
         if not names:
             raise Error(f"{network.source.file} has no action, so there is nothing for an agent to choose")
-        count = math.prod(len(network.domain(name)) for name in names)
+        count = network.joint_states(names)
         network.limits.require("action_sets", count, f"{', '.join(names)} give {count:,} action sets")
         self.discount, self.horizon = network.discount, network.horizon
         self.actions = [

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..errors import Error
+from ..inference.settings import whole_number
 from .arrays import groups
 from .wording import Observations, action_text, conditions, describe
 
@@ -116,8 +116,7 @@ class _Point:
 
 
 def plan_tree(plan: Plan, depth: int) -> Node:
-    if isinstance(depth, bool) or not isinstance(depth, Integral) or not depth >= 1:
-        raise Error(f"depth must be a whole number, 1 or more, not {depth!r}")
+    depth = whole_number(depth, "depth", 1)
     depth = min(depth, depth if plan.process.horizon is None else plan.process.horizon)
     if depth > DEPTH:
         raise Error(f"a tree can be at most {DEPTH} decisions deep; for later ones, use recommend")

@@ -1,6 +1,5 @@
 """Which variables a planner has to follow: what crosses time, and matters to something seen or earned."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -65,7 +64,7 @@ def reduce_state(network: Network) -> Reduction:
         if any(network.variables[parent.variable].role == "action" for parent in reward.parents):
             state |= chance(reward.parents, "now")
     wider = state.union(*(chance(reward.parents, "now") for reward in own_slice))
-    if math.prod(len(network.domain(name)) for name in wider) <= ROOMY:
+    if network.joint_states(wider) <= ROOMY:
         state = wider
     always = {r.variable for r in network.reveals if r.condition == r.initially == Number(1.0)}
     known = {*network.named("observed"), *always}

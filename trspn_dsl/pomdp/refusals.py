@@ -1,6 +1,5 @@
 """What rules a network out as a POMDP, whatever its parameters."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from ..errors import PlanningError
@@ -29,7 +28,7 @@ def plannable(network: Network) -> Reduction:
 
 def _within(network: Network, limit: str, names: Sequence[str], what: str) -> None:
     if names:
-        count = math.prod(len(network.domain(name)) for name in names)
+        count = network.joint_states(names)
         shown = ", ".join(names[:12]) + f" and {len(names) - 12} more" * (len(names) > 12)
         amount = f"{count:,}" if count < 10**30 else f"about 2^{count.bit_length() - 1}"
         network.limits.require(

@@ -83,8 +83,7 @@ def lower(
     complete = tuple(name for name in summed if name in complete)
     unrecorded = tuple(name for name in network.named("hidden") if name in unrecorded)
     free = [name for name in summed if name not in complete]
-    read = {parent.variable for rule in network.later for parent in rule.parents if parent.lag == "prev"}
-    interface = tuple(name for name in free if name in read)
+    interface = tuple(name for name in network.interface if name in free)
     _require(network, "interface", interface, "that cross time have {:,} joint states")
 
     def both(strand: frozenset[str], purpose: Purpose) -> tuple[Schedule, Schedule]:
@@ -129,7 +128,7 @@ def _predictable(network: Network, rules: Sequence[Rule]) -> list[Rule]:
 
 
 def _require(network: Network, limit: str, names: Sequence[str], what: str) -> None:
-    size = prod(len(network.domain(name)) for name in names)
+    size = network.joint_states(names)
     if names:
         listed = ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
         place = network.variables[names[0]].span
